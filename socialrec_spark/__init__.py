@@ -1,0 +1,1 @@
+"""Recommenders on PySpark for ratings or likes with a social graph."""

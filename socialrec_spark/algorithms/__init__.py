@@ -1,0 +1,1 @@
+"""The models, one file or folder for each paper. Nothing here imports Spark."""

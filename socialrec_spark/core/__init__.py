@@ -1,0 +1,1 @@
+"""Blocks, the protocols that algorithms and back ends meet, and the one training loop."""

@@ -1,0 +1,1 @@
+"""Reading, checking and indexing input; splits; synthetic and public data."""

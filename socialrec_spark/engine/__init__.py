@@ -1,0 +1,1 @@
+"""The Spark back end, distributed scoring and storage. It knows no algorithm."""

@@ -1,0 +1,1 @@
+"""Metrics, comparison, tuning, data analysis and reports."""

@@ -1,0 +1,1 @@
+"""Embeddings of the social graph."""

@@ -1,0 +1,1 @@
+"""Array maths: row sums, Gaussian updates, keyed random draws and top-k."""

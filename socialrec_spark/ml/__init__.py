@@ -1,0 +1,1 @@
+"""The pyspark.ml face: Params, estimators, models and their persistence."""
