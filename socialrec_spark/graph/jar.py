@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 _ENTRY_CLASS = "org/graphframes/GraphFramePythonAPI.class"
+# The newest graphframes-py has no JAR for Spark 3. The calls that walks make work with this one.
+_RELEASE_FOR_SPARK_3 = "0.11.0"
 
 
 def coordinate_for(spark_version: str, graphframes_version: str, scala_version: str | None = None) -> str:
@@ -16,7 +18,8 @@ def coordinate_for(spark_version: str, graphframes_version: str, scala_version: 
     spark_major = spark_version.split(".")[0]
     scala = scala_version or ("2.12" if spark_major == "3" else "2.13")
     scala_series = ".".join(scala.split(".")[:2])
-    return f"io.graphframes:graphframes-spark{spark_major}_{scala_series}:{graphframes_version}"
+    release = _RELEASE_FOR_SPARK_3 if spark_major == "3" else graphframes_version
+    return f"io.graphframes:graphframes-spark{spark_major}_{scala_series}:{release}"
 
 
 def package_coordinate() -> str:
