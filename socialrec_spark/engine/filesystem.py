@@ -78,6 +78,9 @@ class Location:
         """What this path matches as a glob."""
         return [self._at(status.getPath()) for status in self._fs.globStatus(self._path) or ()]
 
+    def size(self) -> int:
+        return self._fs.getFileStatus(self._path).getLen()
+
     def file_sizes(self) -> dict[str, int]:
         """Bytes of every file below a folder, by relative path."""
         return {name: status.getLen() for name, status in self._files_below()}
@@ -112,9 +115,11 @@ class Location:
         """Up to `count` bytes, decompressed if the name ends as a compressed file's does."""
         codec = self._hadoop.io.compress.CompressionCodecFactory(self._conf).getCodec(self._path)
         io = self._jvm.org.apache.commons.io
-        with closing(self._fs.open(self._path)) as raw:
-            with closing(codec.createInputStream(raw) if codec else raw) as stream:
-                return bytes(io.IOUtils.toByteArray(io.input.BoundedInputStream(stream, count)))
+        with (
+            closing(self._fs.open(self._path)) as raw,
+            closing(codec.createInputStream(raw) if codec else raw) as stream,
+        ):
+            return bytes(io.IOUtils.toByteArray(io.input.BoundedInputStream(stream, count)))
 
     def write_text(self, text: str) -> None:
         with closing(self._fs.create(self._path, True)) as stream:

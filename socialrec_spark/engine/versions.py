@@ -75,7 +75,7 @@ class Versions:
         self._draft(name).write_text("")
         return self.root / name
 
-    def publish(self, version: Location, expected: str | None | EllipsisType = ...) -> None:
+    def publish(self, version: Location, expected: str | EllipsisType | None = ...) -> None:
         """Add a finished version; it becomes live unless another is pinned.
 
         `expected` is the live version that it was built from, None if there was none. Publishing
