@@ -22,8 +22,8 @@ class EmbeddingSettings(Settings):
     q: float = setting(
         1.0, "node2vec: a step out of the previous user's circle weighs 1/q.", at_least=0.1, at_most=10
     )
-    word2vec_partitions: int = setting(
-        0, "Tasks that train Word2Vec; 0 is one for each core. The vectors depend on it.", at_least=0
+    word2vec_shards: int = setting(
+        0, "Word2Vec models trained side by side and averaged; 0 is one for each core.", at_least=0
     )
     line_order: str = setting(
         "both",

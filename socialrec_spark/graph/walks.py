@@ -59,6 +59,7 @@ def random_walks(
     walks = graph.rows * settings.walks_per_user
     cores = session.sparkContext.defaultParallelism
     partitions = partitions or cores * math.ceil(walks / (cores * _WALKERS_A_TASK))
+    session.conf.set("spark.sql.shuffle.partitions", partitions)
     users = F.broadcast(_vertices(session, _with_exit(graph), biased))
     start = (F.col("id") % graph.rows).cast("int")
     walkers = session.range(walks, numPartitions=partitions).select(

@@ -1,10 +1,18 @@
-"""MLlib's Word2Vec over random walks, with each user as a word."""
+"""MLlib's Word2Vec over random walks, with each user as a word.
+
+Word2Vec's own `numPartitions` does not repeat from the seed: tasks in one JVM write to the same arrays.
+So each core trains a one-task model on a shard of the walks, and the models are rotated together and averaged.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from pyspark.ml.feature import Word2Vec
 from pyspark.ml.functions import vector_to_array
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from scipy.linalg import orthogonal_procrustes
+from threadpoolctl import threadpool_limits
 
 from socialrec_spark.graph.settings import EmbeddingSettings
 from socialrec_spark.kernels.draws import stream
@@ -12,10 +20,28 @@ from socialrec_spark.kernels.jit import Array
 
 
 def word2vec(walks: DataFrame, users: int, settings: EmbeddingSettings) -> Array:
-    """(users, dimensions) from the result of `random_walks`, in which every user starts a walk."""
-    session = walks.sparkSession
-    # Word2Vec ranks words and deals sentences to its tasks in the order in which they arrive.
-    # One sorted partition fixes that order, even on a cluster; the training is still parallel.
+    """(users, dimensions) from the result of `random_walks`."""
+    shards = shard_count(walks.sparkSession, settings)
+    # A shard is whole rounds of one walk from every user, so each model knows them all.
+    shard_of_walk = F.floor(F.col("walk") / users) % shards
+    walks.persist()
+    try:
+        walks.count()
+        with ThreadPoolExecutor(shards) as pool:
+            models = list(
+                pool.map(lambda n: _fit(walks.where(shard_of_walk == n), users, settings), range(shards))
+            )
+    finally:
+        walks.unpersist(blocking=True)
+    return _aligned_mean(models)
+
+
+def shard_count(spark: SparkSession, settings: EmbeddingSettings) -> int:
+    return min(settings.word2vec_shards or spark.sparkContext.defaultParallelism, settings.walks_per_user)
+
+
+def _fit(walks: DataFrame, users: int, settings: EmbeddingSettings) -> Array:
+    # Word2Vec ranks words and reads sentences in order of arrival, which one sorted partition fixes.
     ordered = walks.repartition(1).sortWithinPartitions("walk")
     model = Word2Vec(
         inputCol="words",
@@ -23,15 +49,19 @@ def word2vec(walks: DataFrame, users: int, settings: EmbeddingSettings) -> Array
         vectorSize=settings.dimensions,
         windowSize=settings.window,
         minCount=1,
-        numPartitions=training_tasks(session, settings),
         seed=int(stream(settings.seed, "word2vec")) >> 33,
     ).fit(ordered.select(F.col("path").cast("array<string>").alias("words")))
 
     # A sentence of one word maps to that word's vector. getVectors would put them all inside task messages.
-    words = session.range(users).select(F.array(F.col("id").cast("string")).alias("words"))
+    words = walks.sparkSession.range(users).select(F.array(F.col("id").cast("string")).alias("words"))
     vectors = model.transform(words).select(vector_to_array(F.col("vector"), "float32").alias("vector"))
-    return np.stack(vectors.toPandas()["vector"]).astype(np.float32, copy=False)
+    return np.stack(list(vectors.toPandas()["vector"]))
 
 
-def training_tasks(spark: SparkSession, settings: EmbeddingSettings) -> int:
-    return settings.word2vec_partitions or spark.sparkContext.defaultParallelism
+def _aligned_mean(models: list[Array]) -> Array:
+    """Skip-gram fixes vectors only up to a rotation, so turn each model to face those before it."""
+    total = models[0].copy()
+    with threadpool_limits(1, "blas"):
+        for vectors in models[1:]:
+            total += vectors @ orthogonal_procrustes(vectors, total)[0]
+    return total / len(models)
