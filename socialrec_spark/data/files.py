@@ -91,8 +91,9 @@ def check_roles(ratings: Table, trust: Table) -> None:
     if overlap(as_item) > 2 * overlap(as_user):
         raise InputError(
             f"{ratings.source} has no header, and its second column matches the users of {trust.source} far "
-            f"better than its first ({overlap(as_item):.0%} against {overlap(as_user):.0%}); its first row is "
-            f"{ratings.guessed_from}. Say what each column is with --columns, such as item,user,rating"
+            f"better than its first ({overlap(as_item):.0%} against {overlap(as_user):.0%}); "
+            f"its first row is {ratings.guessed_from}. "
+            "Say what each column is with --columns, such as item,user,rating"
         )
 
 

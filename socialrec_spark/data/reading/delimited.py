@@ -54,7 +54,7 @@ def read_delimited(spark: SparkSession, files: Files, encoding: str, layout: Lay
     extra = [f"{name} IS NOT NULL" for name in fields[len(layout.names) :]]
     faults.append(Fault(" OR ".join(["ragged", *extra]), f"do not have {len(layout.names)} fields"))
     frame = frame.where("NOT (" + " OR ".join(f"({condition})" for condition in not_data) + ")")
-    return Rows(frame, layout.names, layout.roles, faults)
+    return Rows(frame, layout.names, layout.roles, faults, may_not_decode=not files.is_output)
 
 
 def _equals(row: list[str], layout: Layout) -> str:
@@ -78,10 +78,11 @@ def _split_lines(lines: DataFrame, layout: Layout) -> tuple[DataFrame, list[Faul
     parted = lines.selectExpr("content", f"explode(array({split})) AS parts")
     opening_quote = literal(rf'(^|{re.escape(layout.separator)})\s*"')
     width = layout.width
+    surplus = f"trim(concat_ws('', slice(parts, {width + 1}, size(parts))))"
     frame = parted.selectExpr(
         "content",
         *(f"nullif(trim(get(parts, {at})), '') AS c{at}" for at in range(width)),
-        f"size(parts) > {width} AND trim(concat_ws('', slice(parts, {width + 1}, size(parts)))) != '' AS ragged",
+        f"size(parts) > {width} AND {surplus} != '' AS ragged",
         f"contains(content, '\"') AND content RLIKE {opening_quote} AS has_quotes",
     )
     return frame, [LATE_QUOTES]
@@ -114,8 +115,14 @@ def _parse_quoted(
         *fields[1:],
         "unparsed IS NOT NULL AS ragged",
     )
-    # A quote that never closes makes one field of the rest of the file, which then ends as a row does.
-    separator = re.escape(layout.separator)
-    ends_as_row = literal(rf"\n[^\n]+({separator}[^\n ][^\n]*){{{layout.width - 1}}}\n\z")
-    unclosed = f"endswith(content, {literal(chr(10))}) AND content RLIKE {ends_as_row}"
-    return frame, [Fault(unclosed, "open a quote that never closes", skippable=False)]
+    return frame, [] if files.is_output else [_unclosed_quote(layout)]
+
+
+def _unclosed_quote(layout: Layout) -> Fault:
+    """The parser makes one field of the rest of the file: the row is short, or that field ends in a row."""
+    last_row = rf"(?>[^\n]*?{re.escape(layout.separator)}(?=\S)){{{layout.width - 1}}}[^\n]*"
+    ends_in_row = literal(rf"\n{last_row}\n{'?' if layout.width > 2 else ''}\z")
+    condition = (
+        f"contains(content, {literal(chr(10))}) AND (ragged OR c{layout.width - 1} RLIKE {ends_in_row})"
+    )
+    return Fault(condition, "open a quote that never closes", skippable=False)

@@ -1,6 +1,7 @@
 """The encoding of a text file, by its names in Python and in Java."""
 
 import codecs
+import math
 from typing import Any
 
 import charset_normalizer
@@ -31,10 +32,12 @@ def decode_start(files: Files, encoding: str | None, notes: list[str]) -> tuple[
         start = start[: end + end % 2] or start  # an even length keeps UTF-16 whole
     name = encoding or ("utf-8" if files.is_output else None)
     if name is None:
-        guess = charset_normalizer.from_bytes(start, preemptive_behaviour=False).best()
+        # Ids look like noise in any encoding, so none is ruled out for that, and UTF-8 ranks first.
+        matches = charset_normalizer.from_bytes(start, threshold=math.inf, preemptive_behaviour=False)
+        guess = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
         if guess is None:
             raise InputError(f"{files.source} is not text in a known encoding; name one with --encoding")
-        name = "utf-8" if guess.encoding == "ascii" else guess.encoding
+        name = "utf-8" if {"ascii", "utf_8"} & {*guess.could_be_from_charset} else guess.encoding
         if not name.startswith("utf"):
             notes.append(f"{files.source}: read as {name}; if that is wrong, name another with --encoding")
     try:

@@ -1,6 +1,7 @@
 """Formats that name their own columns: JSON lines, Parquet, ORC and catalog tables."""
 
 import json
+import re
 from contextlib import suppress
 
 from pyspark.sql import DataFrame, SparkSession
@@ -16,8 +17,8 @@ _UNPARSED = "_unparsed"
 
 
 def is_json(text: str) -> bool:
-    start = "".join(text[:200].split())
-    return start.startswith(('{"', '[{"'))
+    """Also behind a comment or a code fence, which is then reported as a bad row."""
+    return re.match(r'((//|#|```).*)?\s*(\[\s*)?\{\s*"', text) is not None
 
 
 def json_rows(
@@ -53,5 +54,5 @@ def typed_rows(source: str, table: DataFrame, kind: Kind, options: ReadOptions, 
     )
     frame = table.toDF(*(f"c{at}" for at in range(len(table.columns))))
     return Rows(
-        frame.selectExpr("*", f"trim(concat({shown})) AS content"), table.columns, roles, is_text=False
+        frame.selectExpr("*", f"trim(concat({shown})) AS content"), table.columns, roles, may_not_decode=False
     )

@@ -18,7 +18,7 @@ class Rows:
     names: list[str]
     roles: dict[str, int]
     faults: list[Fault] = field(default_factory=list)
-    is_text: bool = True
+    may_not_decode: bool = True
 
 
 def literal(text: str) -> str:

@@ -36,7 +36,7 @@ def convert(source: str, rows: Rows, kind: Kind) -> tuple[dict[str, str], list[F
         if name.lower() in map(str.lower, values):
             raise InputError(f"{source} would have two columns named {name!r}; rename one")
         values[name] = f"c{at}"
-    if rows.is_text:
+    if rows.may_not_decode:
         kept = [sql for name, sql in values.items() if name in ID_ROLES or name not in kind.headers]
         undecodable = f"concat_ws('', {', '.join(kept)}) RLIKE {_REPLACEMENT}"
         advice = "have bytes that do not decode; name the file's encoding with --encoding"
@@ -95,7 +95,8 @@ def _epoch_seconds(number: str) -> str:
 def _date_seconds(text: str) -> str:
     """A date without a zone is in UTC, so that no result depends on where the job runs."""
     dashed = f"replace({text}, '/', '-')"
-    timed = f"IF(contains({text}, ':'), regexp_replace({dashed}, {_NO_SECONDS}, '$1:00'), {dashed} || ' 00:00:00')"
+    with_seconds = f"regexp_replace({dashed}, {_NO_SECONDS}, '$1:00')"
+    timed = f"IF(contains({text}, ':'), {with_seconds}, {dashed} || ' 00:00:00')"
     return f"CAST(try_cast({timed} || IF({text} RLIKE {_HAS_ZONE}, '', 'Z') AS TIMESTAMP) AS DOUBLE)"
 
 

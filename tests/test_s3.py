@@ -1,0 +1,39 @@
+import pytest
+
+from socialrec_spark.data.files import read_table
+from socialrec_spark.engine.filesystem import Location
+from socialrec_spark.engine.outputs import write_output
+from socialrec_spark.engine.versions import Versions
+from socialrec_spark.errors import InputError
+from tests import s3
+from tests.test_filesystem import check_round_trips
+from tests.test_outputs import scores
+from tests.test_versions import check_racing_writers
+
+pytestmark = pytest.mark.s3
+s3_server, s3_spark, s3_root = s3.s3_server, s3.s3_spark, s3.s3_root
+
+
+def test_files_round_trip(s3_spark, s3_root):
+    check_round_trips(Location(s3_spark, s3_root))
+
+
+def test_racing_writers_and_pruning(s3_spark, s3_root):
+    store = Versions(Location(s3_spark, s3_root))
+    check_racing_writers(store)
+    assert len(store.prune(keep=1)) == 4
+    assert {name.partition("/")[0] for name in store.root.file_sizes()} == {"_versions.json", store.live()}
+
+
+@pytest.mark.parametrize("format", ["parquet", "csv"])
+def test_versioned_output_is_read_back(s3_spark, s3_root, format):
+    write_output(scores(s3_spark), s3_root, format, versioned=True)
+    write_output(scores(s3_spark).limit(3), s3_root, format, versioned=True)
+    assert read_table(s3_spark, s3_root, "pairs").frame.count() == 3
+
+
+def test_a_folder_that_holds_something_is_refused(s3_spark, s3_root):
+    assert write_output(scores(s3_spark), s3_root)["rows"] == 4
+    for versioned in (False, True):
+        with pytest.raises(InputError, match="holds"):
+            write_output(scores(s3_spark), s3_root, versioned=versioned)
