@@ -42,3 +42,12 @@ def uniform(key: np.uint64, first_row: int, rows: int, width: int) -> Array:
 def normal(key: np.uint64, first_row: int, rows: int, width: int) -> Array:
     """(rows, width) standard normal float32 draws, keyed like `uniform`."""
     return ndtri(uniform(key, first_row, rows, width)).astype(np.float32)
+
+
+@kernel
+def uniform_for_pairs(key: np.uint64, users: Array, items: Array) -> Array:
+    """One draw from (0, 1) for each (user, item)."""
+    out = np.empty(len(users))
+    for pair in range(len(users)):
+        out[pair] = unit(mix(key, users[pair]), items[pair])
+    return out
