@@ -1,0 +1,102 @@
+"""One pass that updates both sides of a factor model, and the models that need nothing more.
+
+A block holds every pair of the side that it is cut by. So it solves that side's rows itself, and then sums,
+from the new rows, what the driver needs to solve the other side. State holds `user_vectors` and
+`item_vectors`, whose rows are [factors, bias].
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from socialrec_spark.core.algorithm import Round, RoundAlgorithm
+from socialrec_spark.core.block import SIDES, Block, Side, opposite
+from socialrec_spark.core.dataset import Dataset
+from socialrec_spark.core.scorer import Factors, FactorScorer, Scorer, with_unknown
+from socialrec_spark.core.statistics import State, Statistics
+from socialrec_spark.kernels import draws
+from socialrec_spark.kernels.gaussians import RowSums, moment_table
+from socialrec_spark.kernels.jit import Array
+from socialrec_spark.kernels.lanes import zero_table
+from socialrec_spark.kernels.row_sums import add_pairs
+from socialrec_spark.kernels.sparse import Csr
+
+# (side, its rows in the state's arrays, their sums) -> their new arrays, named without the side's prefix.
+# "vectors" is required. The factors' packed "covariance", if there is one, enters the other side's sums.
+Update = Callable[[Side, slice, RowSums], State]
+
+
+def side_sums(
+    block: Block, side: Side, targets: Sequence[Csr], vectors: Array, covariance: Array | None = None
+) -> RowSums:
+    """Sums for the block's rows of `side`, from the block's `vectors` of the other side.
+
+    A pair's residual is its value in `targets` less the other side's bias.
+    """
+    rank = vectors.shape[1] - 1
+    table = moment_table(vectors[:, :-1], covariance)
+    sums = zero_table(len(block.users if side == "user" else block.items), table.shape[1])
+    for pairs in targets:
+        add_pairs(pairs, table, np.ascontiguousarray(vectors[:, -1]), rank + 1, sums, side == "user")
+    return RowSums(sums, rank)
+
+
+def local_pass(block: Block, targets: Sequence[Csr], state: State, update: Update) -> Statistics:
+    own, other = block.cut, opposite(block.cut)
+    sums = side_sums(block, own, targets, state[f"{other}_vectors"], state.get(f"{other}_covariance"))
+    new = update(own, block.span(own), sums)
+    other_sums = side_sums(block, other, targets, new["vectors"], new.pop("covariance", None))
+    return {"sums": other_sums.table} | {f"{own}_{name}": block.rows(own, rows) for name, rows in new.items()}
+
+
+def global_pass(cut: Side, state: State, sums: State, update: Update) -> State:
+    """Both sides' new arrays, and how far the vectors moved."""
+    other = opposite(cut)
+    rows, width = state[f"{other}_vectors"].shape
+    solved = update(other, slice(0, rows), RowSums(sums["sums"], width - 1))
+    new = {name: rows for name, rows in sums.items() if name.startswith(f"{cut}_")}
+    new |= {f"{other}_{name}": rows for name, rows in solved.items()}
+    moves = [(new[f"{side}_vectors"] - state[f"{side}_vectors"]).ravel() for side in SIDES]
+    squares = sum(float(move @ move) for move in moves)
+    return new | {"report_change": np.asarray(np.sqrt(squares / sum(map(len, moves))))}
+
+
+def starting_vectors(data: Dataset, rank: int, seed: int, low: float, high: float) -> State:
+    """Factors uniform in (low, high), and biases of zero."""
+    state = {}
+    for side in SIDES:
+        rows = len(data.counts(side))
+        vectors = np.zeros((rows, rank + 1), np.float32)
+        vectors[:, :-1] = low + (high - low) * draws.uniform(
+            draws.stream(seed, f"{side} factors"), 0, rows, rank
+        )
+        state[f"{side}_vectors"] = vectors
+    return state
+
+
+def centred_ratings(block: Block, now: Round) -> Csr:
+    return block.ratings._replace(values=now.scale.centre(block.ratings.values))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alternating(RoundAlgorithm):
+    """A model that states how rows follow from their sums."""
+
+    @abstractmethod
+    def update(self, now: Round, side: Side, rows: slice, sums: RowSums) -> State:
+        """See `Update`. It runs in a block for one side, and on the driver for the other."""
+
+    def targets(self, block: Block, now: Round) -> Sequence[Csr]:
+        return [centred_ratings(block, now)]
+
+    def local_step(self, block: Block, now: Round) -> Statistics:
+        return local_pass(block, self.targets(block, now), now.state, lambda *rows: self.update(now, *rows))
+
+    def global_step(self, data: Dataset, now: Round, sums: State) -> State:
+        return global_pass(data.cut, now.state, sums, lambda *rows: self.update(now, *rows))
+
+    def scorer(self, state: State, data: Dataset) -> Scorer:
+        vectors = (with_unknown(state[f"{side}_vectors"]) for side in SIDES)
+        return FactorScorer(data.scale, Factors(*vectors))
