@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from socialrec_spark.graph.limits import check_walk_limits
 from socialrec_spark.graph.line import line
 from socialrec_spark.graph.settings import EmbeddingSettings
 from socialrec_spark.graph.spectral import spectral
@@ -45,6 +46,7 @@ def _embed_linked(spark: "SparkSession", graph: Csr, settings: EmbeddingSettings
 
     # Imported late: these bring in pandas, pyspark.ml and GraphFrames.
     from socialrec_spark.graph.walks import random_walks
-    from socialrec_spark.graph.word2vec import word2vec
+    from socialrec_spark.graph.word2vec import shard_count, word2vec
 
+    check_walk_limits(spark, graph, settings, shard_count(spark, settings))
     return word2vec(random_walks(spark, graph, settings), graph.rows, settings)

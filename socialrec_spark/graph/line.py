@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from socialrec_spark.graph.alias import alias_tables
+from socialrec_spark.graph.limits import check_machine_memory
 from socialrec_spark.graph.settings import EmbeddingSettings
-from socialrec_spark.graph.vectors import require_memory, unit_rows
+from socialrec_spark.graph.vectors import unit_rows
 from socialrec_spark.kernels.draws import stream, uniform, unit
 from socialrec_spark.kernels.jit import Array, inlined, kernel
 from socialrec_spark.kernels.sparse import Csr
@@ -21,7 +22,7 @@ AliasTable = tuple[Array, Array]
 
 def line(graph: Csr, settings: EmbeddingSettings) -> Array:
     """(users, dimensions). Each order's part has length 1, so that neither outweighs the other."""
-    require_memory("line", 20 * graph.rows * settings.dimensions + 48 * graph.entries)
+    check_machine_memory("line", 20 * graph.rows * settings.dimensions + 48 * graph.entries)
     sources = graph.row_of_entries()
     edges = _table(graph.values)
     noise = _table(np.bincount(graph.indices, graph.values, graph.rows) ** _NOISE_POWER)

@@ -40,3 +40,7 @@ class EmbeddingSettings(Settings):
     def p_and_q(self) -> tuple[float, float]:
         """Only plain node2vec reads `p` and `q`; the other walks fix them."""
         return _PRESET_P_AND_Q.get(self.embedding, (self.p, self.q))
+
+    def is_biased(self) -> bool:
+        """Whether a step depends on the one before it."""
+        return self.p_and_q() != (1, 1)

@@ -1,12 +1,13 @@
-"""A fast embedding in the manner of ProNE: factorise a sparse proximity matrix, then smooth over the graph."""
+"""A fast embedding in the manner of ProNE: factorise a sparse proximity matrix, then smooth the result."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from socialrec_spark.graph.limits import check_machine_memory
 from socialrec_spark.graph.settings import EmbeddingSettings
-from socialrec_spark.graph.vectors import require_memory, unit_rows
+from socialrec_spark.graph.vectors import unit_rows
 from socialrec_spark.kernels.draws import stream, uniform
 from socialrec_spark.kernels.jit import Array, kernel
 from socialrec_spark.kernels.sparse import Csr, from_scipy
@@ -18,8 +19,10 @@ _ROWS_A_TASK = 8192
 
 
 def spectral(graph: Csr, settings: EmbeddingSettings) -> Array:
-    """(users, dimensions), rows of length 1. An edge counts both ways, so whoever is followed has a place."""
-    require_memory("spectral", 24 * graph.rows * (settings.dimensions + _OVERSAMPLING) + 64 * graph.entries)
+    """(users, dimensions), rows of length 1. An edge counts both ways, whatever its direction."""
+    check_machine_memory(
+        "spectral", 24 * graph.rows * (settings.dimensions + _OVERSAMPLING) + 64 * graph.entries
+    )
     follows = graph._replace(values=graph.values / graph.values.max()).to_scipy(graph.rows)
     links = from_scipy(follows + follows.T)
     sources = links.row_of_entries()

@@ -2,7 +2,7 @@
 
 The graph's vertices are users, each with an array of neighbours. Its edges are the walkers: one that came
 from `src` and stands on `dst`. A motif puts the ends' arrays beside each walker, and a hop turns the edges
-into the next ones. Vertices are broadcast and walkers never shuffle, so a hub costs no more than any user.
+into the next ones. Vertices are broadcast and walkers are never grouped by user, so a hub causes no skew.
 
 Each walker carries its own random state, so nothing depends on the partitions.
 """
@@ -18,6 +18,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from socialrec_spark.graph.alias import alias_tables
 from socialrec_spark.graph.jar import require_jar
+from socialrec_spark.graph.limits import is_weighted
 from socialrec_spark.graph.settings import EmbeddingSettings
 from socialrec_spark.kernels.draws import stream
 from socialrec_spark.kernels.jit import Array
@@ -54,8 +55,7 @@ def random_walks(
     for name, value in _SQL_SETTINGS.items():
         session.conf.set(name, value)
 
-    p, q = settings.p_and_q()
-    biased = (p, q) != (1, 1)
+    biased = settings.is_biased()
     walks = graph.rows * settings.walks_per_user
     cores = session.sparkContext.defaultParallelism
     partitions = partitions or cores * math.ceil(walks / (cores * _WALKERS_A_TASK))
@@ -75,7 +75,7 @@ def random_walks(
     for hop in range(settings.walk_length if biased else settings.walk_length - 1):
         # coalesce ends a generated method: the JVM would not compile one that held every hop.
         on_graph = GraphFrame(users, walkers.coalesce(partitions))
-        walkers = _biased_hop(on_graph, p, q) if biased and hop > 0 else _plain_hop(on_graph)
+        walkers = _biased_hop(on_graph, *settings.p_and_q()) if biased and hop > 0 else _plain_hop(on_graph)
     path = F.array_remove(F.slice("path", 1, settings.walk_length), graph.rows)
     return walkers.select("walk", path.alias("path"))
 
@@ -154,7 +154,7 @@ def _vertices(session: SparkSession, graph: Csr, with_buckets: bool) -> DataFram
         "id": pa.array(np.arange(graph.rows, dtype=np.int32)),
         "neighbours": _lists(graph.indptr, graph.indices),
     }
-    if np.ptp(graph.values) > 0:
+    if is_weighted(graph):
         keep, alias = alias_tables(graph.indptr, graph.values)
         columns["keep"] = _lists(graph.indptr, keep)
         columns["alias"] = _lists(graph.indptr, graph.indices[alias])

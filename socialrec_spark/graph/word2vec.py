@@ -1,7 +1,7 @@
 """MLlib's Word2Vec over random walks, with each user as a word.
 
 Word2Vec's own `numPartitions` does not repeat from the seed: tasks in one JVM write to the same arrays.
-So each core trains a one-task model on a shard of the walks, and the models are rotated together and averaged.
+So each core trains its own model on a shard of the walks, and the models are rotated together and averaged.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -18,19 +18,26 @@ from socialrec_spark.graph.settings import EmbeddingSettings
 from socialrec_spark.kernels.draws import stream
 from socialrec_spark.kernels.jit import Array
 
+_STEP = 0.025
+_LARGEST_STEP = 0.2
+
 
 def word2vec(walks: DataFrame, users: int, settings: EmbeddingSettings) -> Array:
     """(users, dimensions) from the result of `random_walks`."""
     shards = shard_count(walks.sparkSession, settings)
     # A shard is whole rounds of one walk from every user, so each model knows them all.
     shard_of_walk = F.floor(F.col("walk") / users) % shards
+    # Averaging divides each update by the number of models, so the step grows to match.
+    step = min(_STEP * shards, _LARGEST_STEP)
+
+    def fit_shard(shard: int) -> Array:
+        return _fit(walks.where(shard_of_walk == shard), users, step, settings)
+
     walks.persist()
     try:
         walks.count()
         with ThreadPoolExecutor(shards) as pool:
-            models = list(
-                pool.map(lambda n: _fit(walks.where(shard_of_walk == n), users, settings), range(shards))
-            )
+            models = list(pool.map(fit_shard, range(shards)))
     finally:
         walks.unpersist(blocking=True)
     return _aligned_mean(models)
@@ -40,7 +47,7 @@ def shard_count(spark: SparkSession, settings: EmbeddingSettings) -> int:
     return min(settings.word2vec_shards or spark.sparkContext.defaultParallelism, settings.walks_per_user)
 
 
-def _fit(walks: DataFrame, users: int, settings: EmbeddingSettings) -> Array:
+def _fit(walks: DataFrame, users: int, step: float, settings: EmbeddingSettings) -> Array:
     # Word2Vec ranks words and reads sentences in order of arrival, which one sorted partition fixes.
     ordered = walks.repartition(1).sortWithinPartitions("walk")
     model = Word2Vec(
@@ -49,6 +56,7 @@ def _fit(walks: DataFrame, users: int, settings: EmbeddingSettings) -> Array:
         vectorSize=settings.dimensions,
         windowSize=settings.window,
         minCount=1,
+        stepSize=step,
         seed=int(stream(settings.seed, "word2vec")) >> 33,
     ).fit(ordered.select(F.col("path").cast("array<string>").alias("words")))
 
