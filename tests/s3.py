@@ -3,6 +3,7 @@
 hadoop-aws must be on the class path when the JVM starts, so these tests run apart: `pytest -m s3`.
 """
 
+import json
 import os
 import shutil
 import socket
@@ -19,6 +20,10 @@ import pytest
 from pyspark.sql import SparkSession
 
 BUCKET = "socialrec"
+IDENTITIES = [
+    {"name": "test", "credentials": [{"accessKey": "test", "secretKey": "test"}], "actions": ["Admin"]},
+    {"name": "anonymous", "actions": ["Admin"]},  # makes the bucket
+]
 
 
 def free_ports(count):
@@ -29,7 +34,7 @@ def free_ports(count):
 
 def put_once_up(url, server):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    deadline = time.monotonic() + 90
+    deadline = time.monotonic() + 60
     while True:
         try:
             opener.open(urllib.request.Request(url, b"", method="PUT"), timeout=20).close()
@@ -47,10 +52,11 @@ def s3_server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("seaweedfs")
     flags = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
     ports = dict(zip(flags, free_ports(len(flags)), strict=True))
+    (folder / "users.json").write_text(json.dumps({"identities": IDENTITIES}))
     command = ["weed", "server", "-s3", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"]
     command += ["-master.volumeSizeLimitMB=64", "-volume.max=100", "-master.telemetry=false"]
     command += ["-s3.port.iceberg=0", f"-s3.localSocket={folder}/s3", f"-filer.localSocket={folder}/filer"]
-    command += [f"-{flag}={port}" for flag, port in ports.items()]
+    command += [f"-s3.config={folder}/users.json", *(f"-{flag}={port}" for flag, port in ports.items())]
     endpoint = f"http://127.0.0.1:{ports['s3.port']}"
     with (folder / "log").open("w") as log:
         server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)

@@ -67,7 +67,7 @@ def test_quotes_that_first_appear_late(read):
         (CLEAN + 'a,x,NaN\nb,x,inf\nc,x,\nd,x,"1,234"\n', r"4 row\(s\) have a rating.*'a,x,NaN'"),
         (CLEAN + "a,x,3,5\n", "do not have 3 fields.*'a,x,3,5'"),
         (CLEAN + '"a",x,3,5\n', "do not have 3 fields"),
-        (CLEAN + '"a"b",x,3\n', "lone quote"),
+        (CLEAN + '"a"b",x,3\n', "on line 5 holds a lone quote"),
         ('user,item,rating,text\na,x,1,"open\nb,y,2,fine\n', "never closes"),
         ("user,item,rating,date\na,x,1,01/02/2024\n", "year-first date"),
         ('{"user":1,"item":2,"rating":3}\n{"user":1,"it\n', "not JSON objects"),

@@ -24,7 +24,7 @@ def check_round_trips(root):
     ]
     assert root.file_sizes() == {"a/table.parquet": (root / "a/table.parquet").size(), "note.txt": 3}
     root.delete()
-    assert not root.exists()
+    assert root.file_sizes() == {}  # SeaweedFS keeps empty folders for a while
 
 
 def test_files_round_trip_under_an_awkward_name(spark, tmp_path):

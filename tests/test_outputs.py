@@ -10,7 +10,7 @@ from socialrec_spark.errors import InputError
 
 AWKWARD_IDS = (  # noqa: SIM905
     'say "hi"|"|a,b|a;b|two\nlines|crlf\r\nin|cr\r|end\n| lead|trail | |\t|#tag|# note|NULL|NaN|\\N|=1+1|'
-    "'=1|007|back\\|\\\"|é|😀|user|\0|\ufeff|\ufffd"
+    "'=1|007|back\\|\\\"|é|😀|user|\ufeff|\ufffd"
 ).split("|")
 
 
@@ -63,7 +63,7 @@ def test_a_rerun_replaces_what_a_killed_run_left_and_nothing_else(spark, tmp_pat
 @pytest.mark.parametrize(("kind", "columns"), [("pairs", ["user", "item"]), ("users", ["user"])])
 def test_ids_survive_csv(spark, tmp_path, kind, columns):
     draws = random.Random(0)
-    ids = AWKWARD_IDS + ["".join(draws.choices(AWKWARD_IDS, k=3)) for _ in range(300)]
+    ids = [*AWKWARD_IDS, "nul\0"] + ["".join(draws.choices(AWKWARD_IDS, k=3)) for _ in range(300)]
     rows = list(zip(ids, reversed(ids), strict=True)) if kind == "pairs" else [(each,) for each in ids]
     values = ", ".join(
         "(" + ", ".join(f"string(X'{each.encode().hex()}')" for each in row) + ")" for row in rows

@@ -44,8 +44,12 @@ def check_racing_writers(store):
     base = add(store)
 
     def update(text):
-        with suppress(ConflictError):
-            return add(store, text, expected=base)
+        version = draft(store, text)
+        try:
+            store.publish(version, expected=base)
+        except ConflictError:
+            return store.discard(version)
+        return version.name
 
     with ThreadPoolExecutor(3) as pool:
         winners = [name for name in pool.map(update, "abc") if name]

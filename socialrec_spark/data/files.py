@@ -118,7 +118,7 @@ def _checked(source: str, rows: Rows, kind: Kind, options: ReadOptions, notes: l
     faults = sorted(rows.faults + value_faults, key=lambda fault: fault.skippable)
     cases = " ".join(f"WHEN {fault.condition} THEN {number}" for number, fault in enumerate(faults))
     marked = rows.frame.withColumn("fault", F.expr(f"CASE {cases} ELSE {_NO_FAULT} END"))
-    counts = dict(marked.groupBy("fault").count().collect())
+    counts = {row["fault"]: row["count"] for row in marked.groupBy("fault").count().collect()}
     good = counts.pop(_NO_FAULT, 0)
     for number, count in sorted(counts.items()):
         if faults[number] is LATE_QUOTES:
@@ -154,8 +154,8 @@ def _check_one_length(source: str, embeddings: DataFrame) -> None:
 
 
 def _explain(error: Exception) -> str:
-    quote = re.search(r"Unescaped quote character.*?Parsed characters: \[(.{0,80})", str(error), re.DOTALL)
-    if "Unescaped quote" in str(error):
-        near = f", near {quote[1]!r}" if quote else ""
-        return f'a quoted field holds a lone quote{near}; inside quotes, write " as ""'
-    return java_message(error)
+    if "Unescaped quote" not in str(error):
+        return java_message(error)
+    line = re.search(r"error was thrown: line=(\d+)", str(error))
+    where = f" on line {int(line[1]) + 1}" if line else ""
+    return f'a quoted field{where} holds a lone quote; inside quotes, write " as ""'

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -25,8 +25,8 @@ class Location:
         if not str(uri):
             raise InputError("a path is empty")
         self.spark = spark
-        self._jvm: Any = spark._jvm
-        self._hadoop = self._jvm.org.apache.hadoop
+        self._jvm = cast(Any, spark._jvm)
+        self._hadoop: Any = self._jvm.org.apache.hadoop
         self._conf = spark._jsparkSession.sessionState().newHadoopConf()
         try:
             path = self._hadoop.fs.Path(str(uri))
