@@ -17,7 +17,7 @@ from socialrec_spark.core.dataset import Dataset
 from socialrec_spark.core.scorer import Factors, FactorScorer, Scorer, with_unknown
 from socialrec_spark.core.statistics import State, Statistics
 from socialrec_spark.kernels import draws
-from socialrec_spark.kernels.gaussians import RowSums, moment_table
+from socialrec_spark.kernels.gaussians import RowSums, moment_table, solve_rows
 from socialrec_spark.kernels.jit import Array
 from socialrec_spark.kernels.lanes import zero_table
 from socialrec_spark.kernels.row_sums import add_pairs
@@ -100,3 +100,16 @@ class Alternating(RoundAlgorithm):
     def scorer(self, state: State, data: Dataset) -> Scorer:
         vectors = (with_unknown(state[f"{side}_vectors"]) for side in SIDES)
         return FactorScorer(data.scale, Factors(*vectors))
+
+
+def without_side(state: State, side: Side) -> State:
+    """A block that solves its own rows afresh needs none of their old values."""
+    return {name: values for name, values in state.items() if not name.startswith(f"{side}_")}
+
+
+def ridge_rows(sums: RowSums, factor_reg: Array | float, bias_reg: float) -> Array:
+    """Rows of [factors, bias], shrunk toward zero. `factor_reg` is one number, (rows, 1) or (rows, D)."""
+    penalties = np.full(sums.residual_features.shape, bias_reg, np.float32)
+    penalties[:, :-1] = factor_reg
+    no_prior = np.zeros((sums.rank + 1, sums.rank + 1))
+    return solve_rows(sums.gram, sums.residual_features, no_prior, diagonal=penalties).mean
