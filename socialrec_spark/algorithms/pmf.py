@@ -78,7 +78,10 @@ class PMF(ProductModel):
 
     def global_step(self, data: Dataset, now: Round, sums: State) -> State:
         new = super().global_step(data, now, sums)
-        return new | {f"mean_{side}": mean_row(new[f"{side}_vectors"], data.counts(side)) for side in SIDES}
+        return new | self.means(data, new)
+
+    def means(self, data: Dataset, state: State) -> State:
+        return {f"mean_{side}": mean_row(state[f"{side}_vectors"], data.counts(side)) for side in SIDES}
 
     def scorer(self, state: State, data: Dataset) -> Scorer:
         return product_scorer(data.scale, *(factors_with_mean(state, side) for side in SIDES))

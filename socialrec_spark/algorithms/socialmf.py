@@ -1,0 +1,31 @@
+"""SocialMF (Jamali and Ester, 2010): `PMF` plus β Σ_u |p_u - mean of p over u's friends|².
+
+The sum is over the users who have friends. Taste spreads along paths, so it reaches users who have no ratings.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+from socialrec_spark.algorithms.edge_terms import column_totals, mean_over_friends, plus_diagonal, product
+from socialrec_spark.algorithms.social_pmf import SocialPMF, UserStep
+from socialrec_spark.core.dataset import Dataset
+from socialrec_spark.core.settings import setting
+from socialrec_spark.kernels.jit import Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class SocialMF(SocialPMF):
+    reg_param: float = setting(
+        15.0, "λ: the pull of each row toward its side's mean.", above=0, search=(5.0, 10.0, 15.0, 30.0)
+    )
+    social_weight: float = setting(
+        10.0, "β: the pull of a user toward the mean of their friends.", at_least=0, search=(3.0, 10.0, 30.0)
+    )
+
+    def user_step(self, data: Dataset) -> UserStep:
+        gaps = plus_diagonal(mean_over_friends(data.graph), -1, data.graph.lengths() > 0)
+
+        def coupling(rows: Array) -> Array:
+            return self.social_weight * product(gaps, product(gaps, rows), transposed=True)
+
+        return partial(self.coupled_users, coupling, self.social_weight * column_totals(gaps, gaps.values**2))
