@@ -154,9 +154,10 @@ class Versions:
                 self._draft(name).delete()
             wanted = pointer.published.keys() | drafts.difference(old + abandoned)
         unwanted = [folder for folder in folders if folder.name not in wanted]
+        removed = [folder.name for folder in unwanted if folder.children()]  # some stores keep empty ones
         for folder in unwanted:
             folder.delete()
-        return [folder.name for folder in unwanted]
+        return removed
 
     def discard(self, version: Location) -> None:
         """Remove a version from `create` that will not be published. A published one is left alone."""
