@@ -27,6 +27,7 @@ from socialrec_spark.graph.walks import random_walks
 from socialrec_spark.graph.word2vec import word2vec
 from socialrec_spark.kernels.jit import Array
 from socialrec_spark.kernels.sparse import Csr, from_scipy
+from socialrec_spark.session import local_session
 
 HELD_OUT_SHARE = 0.1
 MOST_TEST_EDGES = 200_000
@@ -78,7 +79,9 @@ def split_edges(edges: Array, seed: int = 0) -> EdgeSplit:
     random = np.random.default_rng(seed)
     users = int(edges.max()) + 1
     ends = np.sort(random.permutation(users)[edges[edges[:, 0] != edges[:, 1]]], axis=1)
-    pairs = np.column_stack(np.divmod(random.permutation(np.unique(ends[:, 0] * users + ends[:, 1])), users))
+    pairs = np.column_stack(
+        np.divmod(random.permutation(pd.unique(np.sort(ends[:, 0] * users + ends[:, 1]))), users)
+    )
     held_out, kept = np.split(pairs, [min(int(HELD_OUT_SHARE * len(pairs)), MOST_TEST_EDGES)])
     one_way = scipy.sparse.coo_array((np.ones(len(kept), np.float32), kept.T), shape=(users, users))
     linked, graph = without_isolated(from_scipy(one_way + one_way.T))
@@ -117,7 +120,8 @@ def run_gensim(walks: DataFrame, users: int, settings: EmbeddingSettings) -> Arr
     from gensim.models import Word2Vec
 
     words = np.arange(users).astype(str).astype(object)
-    sentences = [words[path].tolist() for path in walks.toPandas()["path"]]
+    table: pd.DataFrame = walks.toPandas()
+    sentences = [words[path].tolist() for path in table["path"]]
     with measured("gensim Word2Vec"):
         model = Word2Vec(
             sentences,
@@ -147,8 +151,6 @@ def run(spark: SparkSession, graph: Csr, method: str, settings: EmbeddingSetting
 
 
 def main() -> None:
-    from socialrec_spark.session import local_session
-
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--trust", type=Path, help="a file of edges, one on each line")

@@ -46,7 +46,7 @@ def _embed_linked(spark: "SparkSession", graph: Csr, settings: EmbeddingSettings
 
     # Imported late: these bring in pandas, pyspark.ml and GraphFrames.
     from socialrec_spark.graph.walks import random_walks
-    from socialrec_spark.graph.word2vec import shard_count, word2vec
+    from socialrec_spark.graph.word2vec import word2vec
 
-    check_walk_limits(spark, graph, settings, shard_count(spark, settings))
+    check_walk_limits(spark, graph, settings)
     return word2vec(random_walks(spark, graph, settings), graph.rows, settings)

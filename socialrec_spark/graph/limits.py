@@ -1,6 +1,6 @@
 """Sizes past which a method is refused at once, rather than failing after a long run."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import psutil
 
@@ -24,23 +24,19 @@ def check_machine_memory(method: str, needed_bytes: int) -> None:
         )
 
 
-def check_walk_limits(spark: "SparkSession", graph: Csr, settings: EmbeddingSettings, shards: int) -> None:
+def check_walk_limits(spark: "SparkSession", graph: Csr, settings: EmbeddingSettings) -> None:
     """The walks' graph and Word2Vec's vectors both pass through the driver's JVM."""
-    jvm = spark.sparkContext._jvm
-    assert jvm is not None
     result_setting = spark.sparkContext.getConf().get("spark.driver.maxResultSize", "1g")
-    largest_result = jvm.org.apache.spark.network.util.JavaUtils.byteStringAsBytes(result_setting)
-    heap = jvm.java.lang.Runtime.getRuntime().maxMemory()
+    largest_result = _jvm(spark).org.apache.spark.network.util.JavaUtils.byteStringAsBytes(result_setting)
+    heap = _heap(spark)
 
     # An edge is a neighbour, plus an alias table's slot if weighted, plus a place in node2vec's hash table.
     edge_bytes = 4 + 8 * is_weighted(graph) + 6 * settings.is_biased()
     graph_bytes = edge_bytes * graph.entries + 100 * graph.rows
     numbers = graph.rows * settings.dimensions
-    model_bytes = 8 * numbers + 100 * graph.rows  # two float32 tables
-    # Walks and models take turns. The graph is held in several forms while its broadcast is built,
-    # and each model beside its broadcast, its task's result and its vocabulary's Huffman codes.
-    heap_needed = max(6 * graph_bytes, shards * (4 * model_bytes + 600 * graph.rows))
-    result_needed = max(graph_bytes, model_bytes)
+    # Walks and models take turns. The graph is held in several forms while its broadcast is built.
+    heap_needed = max(6 * graph_bytes, _training_bytes(graph.rows, settings.dimensions))
+    result_needed = max(graph_bytes, _model_bytes(graph.rows, settings.dimensions))
 
     if numbers >= _LARGEST_JVM_ARRAY:
         problem = f"Word2Vec holds fewer than {_LARGEST_JVM_ARRAY:,} numbers, not {numbers:,}"
@@ -60,8 +56,31 @@ def check_walk_limits(spark: "SparkSession", graph: Csr, settings: EmbeddingSett
     )
 
 
+def models_that_fit(spark: "SparkSession", users: int, dimensions: int) -> int:
+    """How many Word2Vec models the driver's heap can train at once."""
+    return max(1, _heap(spark) // _training_bytes(users, dimensions))
+
+
 def is_weighted(graph: Csr) -> bool:
     return bool(graph.values.min() < graph.values.max())
+
+
+def _model_bytes(users: int, dimensions: int) -> int:
+    """Word2Vec's two float32 tables."""
+    return users * (8 * dimensions + 100)
+
+
+def _training_bytes(users: int, dimensions: int) -> int:
+    """A model, its broadcast, its task's result in two forms, and the vocabulary's Huffman codes."""
+    return 4 * _model_bytes(users, dimensions) + 600 * users
+
+
+def _heap(spark: "SparkSession") -> int:
+    return _jvm(spark).java.lang.Runtime.getRuntime().maxMemory()
+
+
+def _jvm(spark: "SparkSession") -> Any:
+    return spark.sparkContext._jvm
 
 
 def _size(count: int) -> str:

@@ -7,13 +7,15 @@ So each core trains its own model on a shard of the walks, and the models are ro
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 from pyspark.ml.feature import Word2Vec
 from pyspark.ml.functions import vector_to_array
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from scipy.linalg import orthogonal_procrustes
 from threadpoolctl import threadpool_limits
 
+from socialrec_spark.graph.limits import models_that_fit
 from socialrec_spark.graph.settings import EmbeddingSettings
 from socialrec_spark.kernels.draws import stream
 from socialrec_spark.kernels.jit import Array
@@ -24,7 +26,8 @@ _LARGEST_STEP = 0.2
 
 def word2vec(walks: DataFrame, users: int, settings: EmbeddingSettings) -> Array:
     """(users, dimensions) from the result of `random_walks`."""
-    shards = shard_count(walks.sparkSession, settings)
+    spark = walks.sparkSession
+    shards = min(settings.word2vec_shards or spark.sparkContext.defaultParallelism, settings.walks_per_user)
     # A shard is whole rounds of one walk from every user, so each model knows them all.
     shard_of_walk = F.floor(F.col("walk") / users) % shards
     # Averaging divides each update by the number of models, so the step grows to match.
@@ -36,15 +39,11 @@ def word2vec(walks: DataFrame, users: int, settings: EmbeddingSettings) -> Array
     walks.persist()
     try:
         walks.count()
-        with ThreadPoolExecutor(shards) as pool:
+        with ThreadPoolExecutor(models_that_fit(spark, users, settings.dimensions)) as pool:
             models = list(pool.map(fit_shard, range(shards)))
     finally:
         walks.unpersist(blocking=True)
     return _aligned_mean(models)
-
-
-def shard_count(spark: SparkSession, settings: EmbeddingSettings) -> int:
-    return min(settings.word2vec_shards or spark.sparkContext.defaultParallelism, settings.walks_per_user)
 
 
 def _fit(walks: DataFrame, users: int, step: float, settings: EmbeddingSettings) -> Array:
@@ -63,7 +62,8 @@ def _fit(walks: DataFrame, users: int, step: float, settings: EmbeddingSettings)
     # A sentence of one word maps to that word's vector. getVectors would put them all inside task messages.
     words = walks.sparkSession.range(users).select(F.array(F.col("id").cast("string")).alias("words"))
     vectors = model.transform(words).select(vector_to_array(F.col("vector"), "float32").alias("vector"))
-    return np.stack(list(vectors.toPandas()["vector"]))
+    table: pd.DataFrame = vectors.toPandas()
+    return np.stack(list(table["vector"]))
 
 
 def _aligned_mean(models: list[Array]) -> Array:
