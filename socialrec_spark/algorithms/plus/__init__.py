@@ -1,0 +1,1 @@
+"""SPMFPlus: what people pick, and how they rate it."""

@@ -1,0 +1,194 @@
+"""Variational Bayes for r = b_u + b_i + p_u·q_i + noise.
+
+The state has each side's `vectors` and `certainty` (see `priors.Rows`), and the packed `covariance` of the
+side that the blocks are not cut by; the other side's never leaves its block. `user_noise` is the variance
+of a user's residuals as a multiple of everyone's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from socialrec_spark.algorithms.plus.ratings import priors
+from socialrec_spark.algorithms.plus.ratings.priors import Prior, Rows
+from socialrec_spark.algorithms.plus.ratings.survey import HISTORY, friends_sum
+from socialrec_spark.core.block import SIDES, Block, Side, opposite
+from socialrec_spark.core.dataset import Dataset
+from socialrec_spark.core.scale import Scale
+from socialrec_spark.core.scorer import Factors, dot_tables, with_unknown
+from socialrec_spark.core.statistics import State, Statistics
+from socialrec_spark.kernels import draws
+from socialrec_spark.kernels.gaussians import Posterior, RowSums, moment_table, packed_size, solve_rows
+from socialrec_spark.kernels.jit import Array
+from socialrec_spark.kernels.lanes import as_table, zero_table
+from socialrec_spark.kernels.row_sums import add_pairs, pair_dots
+from socialrec_spark.kernels.sparse import Csr, row_totals
+
+STARTING_NOISE = 0.8
+NOISE_PRIOR = 15  # ratings' worth of belief in a noise level before seeing any
+FRIENDS_PRIOR = 2  # imaginary friends whose vectors are zero
+
+
+class Shared(NamedTuple):
+    """What a block needs to solve its own side."""
+
+    scale: Scale
+    prior_means: Array
+    prior_covariance: Array
+    other: Posterior
+    noise: float
+    user_noise: Array
+
+
+def start(data: Dataset, rank: int, traits: int) -> State:
+    state = {"noise": np.asarray(STARTING_NOISE), "user_noise": np.ones(data.users, np.float32)}
+    for side in SIDES:
+        rows, from_friends = len(data.counts(side)), rank + 1 if side == "user" else 0
+        state[f"{side}_vectors"] = np.zeros((rows, rank + 1), np.float32)
+        state[f"{side}_certainty"] = np.zeros((rows, 2), np.float32)
+        if side != data.cut:
+            state[f"{side}_covariance"] = np.zeros((rows, packed_size(rank + 1)), np.float32)
+        state |= priors.starting_prior(traits + from_friends, rank).as_state(side)
+    return state
+
+
+def seeded(state: State, data: Dataset, traits: dict[Side, Array], seed: int) -> State:
+    """The factors that the first round reads start from histories: those who pick alike tend to rate alike."""
+    side = opposite(data.cut)
+    vectors = state[f"{side}_vectors"].copy()
+    rows, rank = len(vectors), vectors.shape[1] - 1
+    # The leading dimension only measures popularity.
+    history = traits[side][:, HISTORY][:, 1 : 1 + rank]
+    vectors[:, :-1] = draws.normal(draws.stream(seed, "rating factors"), 0, rows, rank)
+    vectors[:, : history.shape[1]] = (history - history.mean(axis=0)) / (history.std(axis=0) + 0.01)
+    return state | {f"{side}_vectors": vectors * np.float32(0.2)}
+
+
+def advance(data: Dataset, traits: dict[Side, Array], state: State, learns_priors: bool) -> State:
+    """One pass over the ratings, which updates both sides."""
+    own, other = data.cut, opposite(data.cut)
+    traits = traits | {"user": np.hstack([traits["user"], _friends_mean(data, state["user_vectors"])])}
+    prior = {side: Prior.from_state(state, side) for side in SIDES}
+    shared = Shared(
+        data.scale,
+        traits[own] @ prior[own].weights,
+        prior[own].covariance,
+        Posterior(state[f"{other}_vectors"], state[f"{other}_covariance"]),
+        float(state["noise"]),
+        state["user_noise"],
+    )
+    sums = data.training_blocks.sum(_local_step, shared)
+    other_sums = RowSums(sums["sums"], len(shared.prior_covariance) - 1)
+    solved = solve(other_sums, traits[other] @ prior[other].weights, prior[other].covariance, shared.noise)
+    rows = {
+        own: Rows(*(sums[name] for name in Rows._fields)),
+        other: _summarise(solved, prior[other].covariance, data.counts(other)),
+    }
+
+    errors = sums["squared_errors"]
+    typical = (errors.sum() + STARTING_NOISE) / (data.ratings + 1)
+    user_noise = (errors / typical + NOISE_PRIOR) / (data.user_counts + NOISE_PRIOR)
+    state = state | {f"{other}_covariance": solved.covariance, "user_noise": user_noise.astype(np.float32)}
+    for side in SIDES:
+        state[f"{side}_vectors"], state[f"{side}_certainty"], _ = rows[side]
+        if learns_priors:
+            # Both regressions answer the same residuals, so whole steps of both would overshoot.
+            step = 0.7 if side == own else 1.0
+            learnt, state[f"{side}_vectors"] = priors.learn(
+                prior[side], traits[side], rows[side], data.counts(side), step
+            )
+            state |= learnt.as_state(side)
+    if learns_priors:
+        # Residuals are too small by the degrees of freedom that the rows have used.
+        used = sums["freedom"] + _freedom(solved, prior[other].covariance)
+        free = max(data.ratings - used, data.ratings / 2)
+        state["noise"] = np.asarray((errors.sum() + STARTING_NOISE * NOISE_PRIOR) / (free + NOISE_PRIOR))
+    return state
+
+
+def liking(state: State) -> Factors:
+    """An unknown id has only the constant trait."""
+    return Factors(
+        *(with_unknown(state[f"{side}_vectors"], Prior.from_state(state, side).weights[0]) for side in SIDES)
+    )
+
+
+def _friends_mean(data: Dataset, vectors: Array) -> Array:
+    weights = priors.say(data.user_counts)[:, None]
+    sums = friends_sum(data.graph, np.hstack([vectors * weights, weights]))
+    return sums[:, :-1] / (sums[:, -1:] + FRIENDS_PRIOR)
+
+
+def _local_step(block: Block, shared: Shared) -> Statistics:
+    own, other = block.cut, opposite(block.cut)
+    ratings = block.ratings._replace(values=shared.scale.centre(block.ratings.values))
+    user_noise, prior_means = shared.user_noise[block.span("user")], shared.prior_means[block.span(own)]
+
+    def sums_for(side: Side, rows: int, known: Posterior) -> RowSums:
+        return user_sums(ratings, known) if side == "user" else item_sums(ratings, rows, known, user_noise)
+
+    solved = solve(
+        sums_for(own, len(prior_means), shared.other), prior_means, shared.prior_covariance, shared.noise
+    )
+    counts = ratings.lengths() if own == "user" else np.bincount(ratings.indices, minlength=len(block.items))
+    rows = _summarise(solved, shared.prior_covariance, counts)
+    vectors = {own: solved.mean, other: shared.other.mean}
+    errors = ratings.values - pair_dots(ratings, *dot_tables(vectors["user"], vectors["item"]))
+    return {
+        "vectors": block.rows(own, rows.vectors),
+        "certainty": block.rows(own, rows.certainty),
+        "total_covariance": rows.total_covariance,
+        "freedom": _freedom(solved, shared.prior_covariance),
+        "sums": sums_for(other, len(shared.other.mean), solved).table,
+        "squared_errors": block.rows("user", row_totals(ratings.indptr, errors * errors)),
+    }
+
+
+def user_sums(ratings: Csr, items: Posterior) -> RowSums:
+    """A noisy user's tastes are as much wider as their noise, so the noise cancels from their own mean."""
+    return _sums(ratings, "user", ratings.rows, items, None)
+
+
+def item_sums(ratings: Csr, items: int, users: Posterior, user_noise: Array) -> RowSums:
+    """Noisy users count less, by their deviation and not their variance: they also use more of the scale."""
+    widened = users._replace(covariance=users.covariance * user_noise[:, None] ** 1)
+    return _sums(ratings, "item", items, widened, user_noise[:, None] ** -0.5)
+
+
+def _sums(ratings: Csr, side: Side, rows: int, other: Posterior, weights: Array | None) -> RowSums:
+    rank = other.mean.shape[1] - 1
+    moments = moment_table(other.mean[:, :-1], other.covariance[:, : packed_size(rank)])
+    with_bias = as_table(other.covariance[:, packed_size(rank) :])
+    biases, totals = np.ascontiguousarray(other.mean[:, -1]), []
+    for table, times_residual in (moments, rank + 1), (with_bias, 0):
+        if weights is not None:
+            table *= weights
+        totals.append(zero_table(rows, table.shape[1]))
+        add_pairs(ratings, table, biases, times_residual, totals[-1], side == "user")
+    # E[q (r - b)] = E[q] (r - E[b]) - Cov(q, b)
+    totals[0][:, :rank] -= totals[1][:, :rank]
+    return RowSums(totals[0], rank)
+
+
+def solve(sums: RowSums, prior_means: Array, prior_covariance: Array, noise: float) -> Posterior:
+    precision = np.linalg.inv(prior_covariance).astype(np.float32)
+    shift = sums.residual_features / noise + prior_means @ precision
+    return solve_rows(sums.gram, shift, precision, weight=1 / noise, covariance=True)
+
+
+def _explained(posterior: Posterior, prior_covariance: Array) -> Array:
+    """(rank + 1, rows) shares of the prior variances that the ratings removed."""
+    diagonal = [packed_size(size + 1) - 1 for size in range(len(prior_covariance))]
+    return np.maximum(
+        1 - posterior.covariance.T[diagonal] / prior_covariance.diagonal().astype(np.float32)[:, None], 0
+    )
+
+
+def _freedom(posterior: Posterior, prior_covariance: Array) -> float:
+    return float(_explained(posterior, prior_covariance).sum(dtype=np.float64))
+
+
+def _summarise(posterior: Posterior, prior_covariance: Array, counts: Array) -> Rows:
+    explained = _explained(posterior, prior_covariance)
+    certainty = np.stack([explained[:-1].max(axis=0, initial=0), explained[-1]], axis=1)
+    return Rows(posterior.mean, certainty, priors.say(counts) @ posterior.covariance)
