@@ -11,4 +11,6 @@ def test_held_out_epinions_edges_are_predicted_well_above_chance(spark, data_dir
     split = split_edges(read_edges(data_dir / "epinions" / "trust.txt"))
     # Fewer walks and dimensions than the defaults, to keep the test short.
     settings = EmbeddingSettings(embedding=embedding, dimensions=32, walks_per_user=4)
-    assert split.auc(embed(spark, split.graph, settings)) > 0.7
+    auc = split.auc(embed(spark, split.graph, settings))
+    print(f"{embedding}: AUC {auc:.3f}")
+    assert auc > 0.7
