@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from socialrec_spark.algorithms.embedded import second_moment
-from socialrec_spark.algorithms.pmf import ProductModel, mean_row, product_scorer, with_bias
+from socialrec_spark.algorithms.pmf import ProductModel, product_scorer, with_bias
 from socialrec_spark.core.algorithm import Round
 from socialrec_spark.core.block import SIDES, Block, Side, opposite
 from socialrec_spark.core.dataset import Dataset
@@ -72,7 +71,7 @@ class BPMF(ProductModel):
         new = noise | super().global_step(data, now._replace(state=now.state | noise), sums)
         for side in SIDES:
             vectors, counts = new[f"{side}_vectors"], data.counts(side)
-            mean, new[f"precision_{side}"] = draw_prior(vectors, counts, random)
+            mean, new[f"precision_{side}"] = draw_prior(vectors[counts > 0, :-1], random)
             new[f"mean_{side}"] = mean
             # A row with no rating is a draw from the prior, whose mean says the same without the noise.
             newest = np.where(counts[:, None] > 0, vectors[:, :-1], mean)
@@ -90,11 +89,12 @@ class BPMF(ProductModel):
         return product_scorer(data.scale, users / np.float32(kept), items)
 
 
-def draw_prior(vectors: Array, counts: Array, random: np.random.Generator) -> tuple[Array, Array]:
-    """A mean and a precision from their Normal-Wishart posterior, given the rows that have ratings."""
-    rows, centre = np.count_nonzero(counts), mean_row(vectors, counts)
+def draw_prior(factors: Array, random: np.random.Generator) -> tuple[Array, Array]:
+    """A mean and a precision from their Normal-Wishart posterior, given these rows."""
+    rows, centre = len(factors), factors.mean(axis=0, dtype=np.float64)
+    deviations = factors - centre
     rank, weight = len(centre), MEAN_PRIOR_ROWS + rows
-    scatter = np.eye(rank) + second_moment(vectors[:, :-1] - centre, counts > 0)
+    scatter = np.eye(rank) + deviations.T @ deviations
     scatter += MEAN_PRIOR_ROWS * rows / weight * np.outer(centre, centre)
     # Bartlett's decomposition of a Wishart draw: the precision is root @ root.T.
     triangle = np.tril(random.standard_normal((rank, rank)), -1)

@@ -28,13 +28,13 @@ STARTING_SPREAD = 0.2
 @dataclass(frozen=True, kw_only=True)
 class GPMF(Alternating):
     rank: int = setting(10, "Factors for each user and item.", at_least=1, at_most=256, search=(5, 10, 20))
-    reg_param: float = setting(25.0, "The L2 penalty on factors.", above=0, search=(8.0, 15.0, 25.0, 40.0))
+    reg_param: float = setting(18.0, "The L2 penalty on factors.", above=0, search=(5.0, 10.0, 18.0, 30.0))
     bias_reg: float = setting(5.0, "Shrinkage of a bias, in ratings.", above=0, search=(2.0, 5.0, 10.0))
     smoothing: float = setting(
-        0.5,
+        5.0,
         "Ratings added to each dimension's share; more keeps gates near 1.",
         above=0,
-        search=(0.1, 0.5, 2.0),
+        search=(0.5, 2.0, 5.0, 20.0),
     )
 
     def start(self, data: Dataset) -> State:

@@ -1,9 +1,9 @@
 """MERP (Zhang, Hu, Shi, Wu and Wang): factors, and a linear map from each user's graph embedding f_u.
 
-    x̂ = μ + b_u + b_i + γ_u·γ_i + (E f_u)·θ_i + f_u·b′                                            (4)
+    x̂ = μ + b_u + b_i + γ_u·γ_i + (E f_u)·θ_i + f_u·b′    (4)
 
-The loss is (5), with the sizes of E and b′ measured as `Spread.penalties` says. Rounds take turns, so that each
-costs about what one of PMF does: odd rounds fit the social terms, even rounds γ, and both fit the biases.
+The loss is (5), with the sizes of E and b′ measured as `Spread.penalties` says. Rounds take turns, so that
+each costs about what one of PMF does: odd rounds fit the social terms, even rounds γ, and both the biases.
 State: `*_vectors` are [γ, b], `item_social` is θ, `kernel` is Eᵀ and `bias_weights` is b′.
 """
 
@@ -125,7 +125,7 @@ class MERP(Iterative):
     def kernel_step(self, data: Dataset, state: State, pull: Array, spread: Spread) -> Array:
         """A Newton step for E that takes the mean of f fᵀ ⊗ θθᵀ to be the product of the two means.
 
-        θ is solved exactly afterwards, so a step that is too long cannot raise the squared error above that of θ = 0.
+        θ is solved exactly afterwards, so even a step that is too long leaves no more error than θ = 0 would.
         """
         variances, axes = np.linalg.eigh(second_moment(state["item_social"], data.item_counts) / data.ratings)
         descent = pull / data.ratings - self.social_reg * spread.penalty_matrix @ state["kernel"]

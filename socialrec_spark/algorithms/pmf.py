@@ -1,7 +1,7 @@
 """Probabilistic matrix factorisation (Salakhutdinov and Mnih, 2008): a rating, in stars, is p_u·q_i.
 
-The loss is Σ (r - p_u·q_i)² + λ Σ |p_u - m_p|² + λ Σ |q_i - m_q|². Shrinking toward the learnt means m, and not
-toward zero, is what lets a model with no biases predict for an item with one rating, or with none.
+The loss is Σ (r - p_u·q_i)² + λ Σ |p_u - m_p|² + λ Σ |q_i - m_q|². Shrinking toward the learnt means m, and
+not toward zero, is what lets a model with no biases predict for an item with one rating, or with none.
 State: `*_vectors`, whose bias column stays zero, and `mean_user` and `mean_item`.
 """
 
@@ -28,6 +28,9 @@ from socialrec_spark.kernels.jit import Array
 from socialrec_spark.kernels.sparse import Csr
 
 STARTING_SPREAD = 0.3
+# The share of a mean that stays at its start. Free means would grow for ever, since long ones let small
+# departures from them act as biases that nothing shrinks.
+MEAN_ANCHOR = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +84,11 @@ class PMF(ProductModel):
         return new | self.means(data, new)
 
     def means(self, data: Dataset, state: State) -> State:
-        return {f"mean_{side}": mean_row(state[f"{side}_vectors"], data.counts(side)) for side in SIDES}
+        return {f"mean_{side}": self.learnt_mean(data.scale, state[f"{side}_vectors"]) for side in SIDES}
+
+    def learnt_mean(self, scale: Scale, vectors: Array) -> Array:
+        mean = np.einsum("ij->j", vectors, dtype=np.float64)[:-1] / len(vectors)
+        return (mean + MEAN_ANCHOR * (self.starting_mean(scale) - mean)).astype(np.float32)
 
     def scorer(self, state: State, data: Dataset) -> Scorer:
         return product_scorer(data.scale, *(factors_with_mean(state, side) for side in SIDES))
@@ -91,12 +98,6 @@ def with_bias(factors: Array, bias: float = 0.0) -> Array:
     vectors = np.full((len(factors), factors.shape[1] + 1), bias, np.float32)
     vectors[:, :-1] = factors
     return vectors
-
-
-def mean_row(vectors: Array, counts: Array) -> Array:
-    """The mean factors of the rows that have ratings."""
-    rated = counts > 0
-    return (np.einsum("i,ij->j", rated, vectors, dtype=np.float64)[:-1] / rated.sum()).astype(np.float32)
 
 
 def factors_with_mean(state: State, side: Side) -> Array:

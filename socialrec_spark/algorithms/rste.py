@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from socialrec_spark.algorithms.edge_terms import mean_over_friends, plus_diagonal, product
-from socialrec_spark.algorithms.pmf import mean_row, with_bias
+from socialrec_spark.algorithms.pmf import with_bias
 from socialrec_spark.algorithms.social_pmf import COUPLED_STEPS, SocialPMF, UserStep
 from socialrec_spark.core.dataset import Dataset
 from socialrec_spark.core.settings import setting
@@ -23,9 +23,6 @@ from socialrec_spark.kernels.sparse import Csr
 
 @dataclass(frozen=True, kw_only=True)
 class RSTE(SocialPMF):
-    reg_param: float = setting(
-        15.0, "λ: the pull of each row toward its side's mean.", above=0, search=(5.0, 10.0, 15.0, 30.0)
-    )
     alpha: float = setting(
         0.7,
         "The share of a rating that is the user's own taste.",
@@ -39,7 +36,7 @@ class RSTE(SocialPMF):
         return state | {"user_own": state["user_vectors"].copy()}
 
     def means(self, data: Dataset, state: State) -> State:
-        return super().means(data, state) | {"mean_user": mean_row(state["user_own"], data.user_counts)}
+        return super().means(data, state) | {"mean_user": self.learnt_mean(data.scale, state["user_own"])}
 
     def user_step(self, data: Dataset) -> UserStep:
         own_share = np.where(data.graph.lengths() > 0, self.alpha, 1)

@@ -33,6 +33,10 @@ UserStep = Callable[[State, RowSums], State]
 class SocialPMF(PMF):
     graph_use: ClassVar[Literal["none", "optional", "required"]] = "required"
 
+    reg_param: float = setting(
+        15.0, "λ: the pull of each row toward its side's mean.", above=0, search=(5.0, 10.0, 15.0, 30.0)
+    )
+
     @abstractmethod
     def user_step(self, data: Dataset) -> UserStep:
         """Called once for a fit, so it may prepare whatever depends on the data alone."""
@@ -66,10 +70,10 @@ class LinkedPMF(SocialPMF):
     """The users' factors p also fit each edge (u, v), as p_u·z_v: see `Links`."""
 
     social_weight: float = setting(
-        1.0, "What an edge weighs beside a rating.", at_least=0, search=(0.3, 1.0, 3.0, 10.0)
+        3.0, "What an edge weighs beside a rating.", at_least=0, search=(0.3, 1.0, 3.0, 10.0)
     )
     link_reg: float = setting(
-        1.0, "The L2 penalty on the edges' own factors.", above=0, search=(0.3, 1.0, 5.0)
+        10.0, "The L2 penalty on the edges' own factors.", above=0, search=(1.0, 10.0, 30.0)
     )
 
     def edge_targets(self, graph: Csr) -> Csr:

@@ -15,9 +15,6 @@ from socialrec_spark.kernels.jit import Array
 
 @dataclass(frozen=True, kw_only=True)
 class SocialMF(SocialPMF):
-    reg_param: float = setting(
-        15.0, "λ: the pull of each row toward its side's mean.", above=0, search=(5.0, 10.0, 15.0, 30.0)
-    )
     social_weight: float = setting(
         10.0, "β: the pull of a user toward the mean of their friends.", at_least=0, search=(3.0, 10.0, 30.0)
     )

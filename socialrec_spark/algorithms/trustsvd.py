@@ -39,19 +39,24 @@ class TrustSVD(Alternating):
 
     max_iter: int = setting(8, "Rounds of training.", at_least=1)
     rank: int = setting(10, "Factors for each user and item.", at_least=1, at_most=256, search=(5, 10, 20))
-    reg_param: float = setting(12.0, "The L2 penalty on each p and q.", above=0, search=(5.0, 12.0, 25.0))
+    reg_param: float = setting(
+        15.0, "The L2 penalty on each p and q.", above=0, search=(5.0, 10.0, 15.0, 25.0)
+    )
     count_reg: float = setting(
-        0.6,
+        0.2,
         "Adds this times √count to a row's penalty: count^-½ for each use.",
         at_least=0,
-        search=(0.0, 0.6, 1.2),
+        search=(0.0, 0.2, 1.0),
     )
     implicit_reg: float = setting(
-        100.0, "The L2 penalty on each y and w.", above=0, search=(30.0, 100.0, 300.0)
+        80.0, "The L2 penalty on each y and w.", above=0, search=(30.0, 80.0, 250.0)
     )
-    bias_reg: float = setting(5.0, "Shrinkage of a bias, in ratings.", above=0, search=(2.0, 5.0, 10.0))
+    user_reg: float = setting(4.0, "Shrinkage of a user's bias, in ratings.", above=0, search=(2.0, 4.0, 8.0))
+    item_reg: float = setting(
+        4.0, "Shrinkage of an item's bias, in ratings.", above=0, search=(2.0, 4.0, 8.0)
+    )
     social_weight: float = setting(
-        0.5, "What an edge weighs beside a rating.", at_least=0, search=(0.1, 0.5, 2.0)
+        0.1, "What an edge weighs beside a rating.", at_least=0, search=(0.03, 0.1, 0.5, 2.0)
     )
 
     def start(self, data: Dataset) -> State:
@@ -73,7 +78,7 @@ class TrustSVD(Alternating):
         return (reg + self.count_reg * np.sqrt(counts)).astype(np.float32)[:, None]
 
     def update(self, now: Round, side: Side, rows: slice, sums: RowSums) -> State:
-        return {"vectors": ridge_rows(sums, self.penalties(self.reg_param, sums.count), self.bias_reg)}
+        return {"vectors": ridge_rows(sums, self.penalties(self.reg_param, sums.count), self.item_reg)}
 
     def global_step(self, data: Dataset, now: Round, sums: State) -> State:
         state = now.state | {"item_vectors": sums["item_vectors"]}
@@ -87,7 +92,7 @@ class TrustSVD(Alternating):
         gram = sums.gram.copy()
         gram[:, : packed_size(self.rank)] += on_own.gram
         own_penalties = with_bias(
-            self.penalties(self.reg_param, data.user_counts).repeat(self.rank, axis=1), self.bias_reg
+            self.penalties(self.reg_param, data.user_counts).repeat(self.rank, axis=1), self.user_reg
         )
         solve = partial(solve_rows, gram, prior=np.zeros((self.rank + 1,) * 2), diagonal=own_penalties)
         penalties = self.penalties(self.implicit_reg, feedback.uses)
