@@ -1,5 +1,4 @@
 import os
-import sys
 from pathlib import Path
 
 import pytest
@@ -9,16 +8,9 @@ DATA = Path(os.environ.get("SOCIALREC_DATA", Path(__file__).parents[2] / "shared
 
 @pytest.fixture(scope="session")
 def spark():
-    from pyspark.sql import SparkSession
+    from socialrec_spark.session import local_session
 
-    os.environ["PYSPARK_PYTHON"] = sys.executable
-    session = (
-        SparkSession.builder.master("local[2]")
-        .config("spark.ui.enabled", "false")
-        .config("spark.ui.showConsoleProgress", "false")
-        .config("spark.sql.shuffle.partitions", "2")
-        .getOrCreate()
-    )
+    session = local_session(conf={"spark.master": "local[2]", "spark.driver.memory": "3g"})
     yield session
     session.stop()
 

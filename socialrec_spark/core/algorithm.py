@@ -20,6 +20,15 @@ class Algorithm(Settings, ABC):
     uses_embeddings: ClassVar[bool] = False
     scoring_settings: ClassVar[tuple[str, ...]] = ()  # the fields that may change after the fit
 
+    @property
+    def takes_graph(self) -> bool:
+        return self.graph_use != "none"
+
+    @property
+    def is_implicit(self) -> bool:
+        """Whether the values are counts of clicks or plays, and not ratings."""
+        return getattr(self, "implicit_prefs", False)
+
     @abstractmethod
     def fit(self, data: Dataset, run: Run) -> State: ...
 

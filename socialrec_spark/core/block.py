@@ -63,9 +63,9 @@ def balanced_bounds(work: Array, blocks: int) -> Array:
 
 
 def block_of(bounds: Array, ids: Array) -> Array:
-    """The block that holds each id. Unknown ids (-1) go to block 0."""
+    """The block that holds each id. Unknown ids (below 0) go to block 0."""
     owners = np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds))
-    return np.append(owners, np.int32(0))[ids]
+    return np.append(owners, np.int32(0))[np.maximum(ids, -1)]
 
 
 def range_of(bounds: Array, number: int) -> range:

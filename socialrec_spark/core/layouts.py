@@ -28,6 +28,23 @@ def joined(mail: Mail, *dtypes: type) -> list[Array]:
     ]
 
 
+def route_rows(bounds: Array, users: Array, rows: Csr) -> Iterator[tuple[int, tuple[Array, Csr]]]:
+    """Split whole rows, one for each of `users`, among the blocks. Rows of user -1 are dropped."""
+    known = np.flatnonzero(users >= 0).astype(np.int32)
+    for number, (some, positions) in route(bounds, users[known], known):
+        yield number, (some, sparse.take_rows(rows, positions))
+
+
+def block_of_rows(bounds: Array, items: int, mail: Mail) -> Block:
+    """The block made of what `route_rows` sent. Users who were sent nothing have no ratings."""
+    own = range_of(bounds, mail.number)
+    (users,) = joined(mail, np.int32)
+    position = np.full(len(own), -1, np.int32)
+    position[users - own.start] = np.arange(len(users))
+    rows = sparse.stack([sparse.empty(0), *(rows for _, rows in mail.pieces)])
+    return Block(own, range(items), sparse.take_rows(rows, position))
+
+
 def cut_by_item(blocks: Blocks[Block], bounds: Array) -> Blocks[Block]:
     def send(block: Block, _: None) -> Iterator[tuple[int, Csr]]:
         by_item = sparse.transpose(block.ratings, len(block.items))

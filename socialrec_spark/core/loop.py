@@ -23,7 +23,7 @@ class Snapshot(NamedTuple):
 class Checkpoints(Protocol):
     def load(self, stage: str) -> Snapshot | None: ...
 
-    def offer(self, stage: str, snapshot: Snapshot) -> None:
+    def offer(self, stage: str, snapshot: Snapshot, is_last: bool) -> None:
         """Keep the snapshot, if one is due."""
 
 
@@ -64,7 +64,7 @@ class Run:
                 record["validation_rmse"] = self.validate(scorer(state))
             history.append(record | {"seconds": time.perf_counter() - started})
             if self.checkpoints:
-                self.checkpoints.offer(stage, Snapshot(state, history))
+                self.checkpoints.offer(stage, Snapshot(state, history), number == count)
             self._report(stage, number, count)
         self.history += history
         return state

@@ -20,6 +20,8 @@ class Rule:
     search: Sequence[Any] = ()  # values that `tune` tries
 
     def check(self, name: str, value: Any) -> None:
+        if value is None:
+            return
         if isinstance(value, float) and not math.isfinite(value):
             wanted = "finite"
         elif self.choices and value not in self.choices:
@@ -36,7 +38,7 @@ class Rule:
 
 
 def setting(default: T, doc: str, **limits: Any) -> T:
-    """A dataclass field of type bool, int, float or str; `limits` are those of `Rule`."""
+    """A dataclass field that `ml.params` can convert; `limits` are those of `Rule`."""
     return field(default=default, metadata={"rule": Rule(doc, **limits)})
 
 

@@ -15,6 +15,7 @@ from socialrec_spark.errors import ConflictError, InputError
 FORMATS = ("parquet", "csv")
 MANIFEST, SUCCESS = "_manifest.json", "_SUCCESS"
 UNFINISHED = "_UNFINISHED"  # tells what a killed run left from someone else's files
+UNWRITTEN_COLD = "_coldStart"  # a flag that the manifest counts and the table leaves out
 _WRITTEN_BY_US = ("part-", "_temporary", "__magic", ".", MANIFEST, UNFINISHED)
 _FORMULA = r"^(?![+-]?[0-9.]+$)[=+\-@\t\r]"  # text that a spreadsheet would evaluate
 
@@ -87,13 +88,13 @@ def _write_folder(
 def _write_rows(frame: DataFrame, folder: Location, format: str) -> dict[str, Any]:
     """Counts the rows as they pass, so that the frame is computed once."""
     measures = [F.count(F.lit(1)).alias("rows")]
-    if "coldStart" in frame.columns:
-        measures.append(F.count_if(F.col("coldStart") != "none").alias("coldRows"))
+    for cold in {"coldStart", UNWRITTEN_COLD}.intersection(frame.columns):
+        measures.append(F.count_if(F.col(cold) != "none").alias("coldRows"))
     if format == "csv":
         frame = _flattened(frame)
         measures.append(F.count_if(_holds_formula(frame)).alias("formulaRows"))
     observation = Observation()
-    writer = frame.observe(observation, *measures).write.format(format).mode("append")
+    writer = frame.observe(observation, *measures).drop(UNWRITTEN_COLD).write.format(format).mode("append")
     if format == "csv":
         # Quotes keep spaces, line breaks and a leading '#' as part of the value.
         writer.options(

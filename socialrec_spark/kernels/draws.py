@@ -51,3 +51,15 @@ def uniform_for_pairs(key: np.uint64, users: Array, items: Array) -> Array:
     for pair in range(len(users)):
         out[pair] = unit(mix(key, users[pair]), items[pair])
     return out
+
+
+@kernel
+def hash_texts(bounds: Array, characters: Array) -> Array:
+    """A 64-bit hash of each characters[bounds[i]:bounds[i + 1]]. Saved models depend on its values."""
+    hashes = np.empty(len(bounds) - 1, np.uint64)
+    for text in range(len(hashes)):
+        bits = np.uint64(0)
+        for at in range(bounds[text], bounds[text + 1]):
+            bits = mix(bits, characters[at])
+        hashes[text] = bits
+    return hashes

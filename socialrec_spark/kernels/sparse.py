@@ -154,3 +154,46 @@ def side_by_side(left: Csr, right: Csr) -> Csr:
                 indices[at] = matrix.indices[entry]
                 at += np.uint64(1)
     return Csr(indptr, indices, np.empty(0, np.float32))
+
+
+def first_of_repeats(matrix: Csr) -> Array:
+    """A mask of the entries whose column is not that of the entry before in the row."""
+    is_first = np.ones(matrix.entries + 1, bool)
+    is_first[1:-1] = matrix.indices[1:] != matrix.indices[:-1]
+    is_first[matrix.indptr] = True
+    return is_first[:-1]
+
+
+@kernel
+def overlay(under: Csr, over: Csr) -> Csr:
+    """The entries of both, with those of `over` where they meet."""
+    size = len(under.indices) + len(over.indices)
+    indptr, indices, values = (
+        np.zeros_like(under.indptr),
+        np.empty(size, np.int32),
+        np.empty(size, np.float32),
+    )
+    count = 0
+    for row in range(len(indptr) - 1):
+        low, low_end = under.indptr[row], under.indptr[row + 1]
+        top, top_end = over.indptr[row], over.indptr[row + 1]
+        while low < low_end or top < top_end:
+            if top == top_end or (low < low_end and under.indices[low] < over.indices[top]):
+                indices[count], values[count] = under.indices[low], under.values[low]
+                low += 1
+            else:
+                indices[count], values[count] = over.indices[top], over.values[top]
+                low += low < low_end and under.indices[low] == over.indices[top]
+                top += 1
+            count += 1
+        indptr[row + 1] = count
+    return Csr(indptr, indices[:count], values[:count])
+
+
+def without_isolated(graph: Csr) -> tuple[Array, Csr]:
+    """A mask of the users who have an edge, and the graph renumbered to them alone."""
+    linked = graph.lengths() > 0
+    linked[graph.indices] = True
+    new_index = np.cumsum(linked, dtype=np.int32) - np.int32(1)
+    indptr = np.append(graph.indptr[:-1][linked], graph.entries)
+    return linked, Csr(indptr, new_index[graph.indices], graph.values)

@@ -1,0 +1,88 @@
+"""Numbering of ids. The order follows a hash of each id's text, so that 7 and "7" get the same number,
+the input's order has no effect, and any range of numbers is a random sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from socialrec_spark.core.dataset import Dataset
+from socialrec_spark.kernels.draws import hash_texts
+from socialrec_spark.kernels.jit import Array
+
+Column = pa.Array | pa.ChunkedArray
+
+
+def as_text(ids: Column) -> Column:
+    return ids.cast(pa.large_string())
+
+
+def text_hashes(ids: pa.Array) -> Array:
+    text = as_text(ids)
+    _, offsets, characters = text.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[text.offset : text.offset + len(text) + 1]
+    return hash_texts(bounds.copy(), np.frombuffer(characters or b"", np.uint8).copy())
+
+
+def positions(ids: Column, among: pa.Array) -> Array:
+    """Where each id stands in `among`, or -1. Integers match their own text."""
+    both_integers = pa.types.is_integer(ids.type) and pa.types.is_integer(among.type)
+    if ids.type != among.type:
+        ids, among = (
+            column.cast(pa.int64()) if both_integers else as_text(column) for column in (ids, among)
+        )
+    return np.array(pc.index_in(ids, value_set=among, skip_nulls=True).fill_null(-1))
+
+
+def distinct(columns: Sequence[Column]) -> pa.Array:
+    """The distinct ids of columns of one type."""
+    chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
+    return pc.unique(pa.chunked_array(chunks, columns[0].type))
+
+
+@dataclass(frozen=True)
+class IdIndex:
+    ids: pa.Array  # int64 or text, by number
+    sql_type: str  # what the ids came in as, and go out as
+
+    @classmethod
+    def of(cls, columns: Sequence[Column], sql_type: str) -> "IdIndex":
+        ids = distinct(columns)
+        return cls(ids.take(np.argsort(text_hashes(ids))) if len(ids) else ids, sql_type)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def is_integer(self) -> bool:
+        return pa.types.is_integer(self.ids.type)
+
+    def find(self, ids: Column) -> Array:
+        """int32 numbers; -1 for an unknown or null id."""
+        if pa.types.is_integer(ids.type) and not ids.null_count and self._by_value is not None:
+            values = np.asarray(ids, np.int64).view(np.uint64)
+            return self._by_value[np.minimum(values, len(self._by_value) - 1).view(np.int64)]
+        return positions(ids, self.ids)
+
+    @cached_property
+    def _by_value(self) -> Array | None:
+        """Most integer ids are small, and then a table is several times faster than hashing."""
+        values = self.ids.to_numpy() if self.is_integer and len(self) else None
+        if values is None or values.min() < 0 or values.max() > 8 * len(values):
+            return None
+        table = np.full(values.max() + 2, -1, np.int32)
+        table[values] = np.arange(len(values))
+        return table
+
+
+@dataclass(frozen=True)
+class IndexedData:
+    """A data set with the ids behind its numbers."""
+
+    data: Dataset
+    users: IdIndex
+    items: IdIndex
+    fingerprint: str  # of the ids, ratings and edges

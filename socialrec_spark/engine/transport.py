@@ -1,0 +1,70 @@
+"""How arrays cross between the JVM and Python workers."""
+
+import gc
+import pickle
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, BinaryIO
+
+import numpy as np
+from pyspark import TaskContext, cloudpickle
+from pyspark.serializers import Serializer, SpecialLengths, read_int, write_int
+from threadpoolctl import threadpool_limits
+
+_FRAME_BYTES = 2**22  # the JVM streams frames of this size twice as fast as whole blocks
+
+
+class ArraySerializer(Serializer):
+    """Each value is a small header and then its arrays' bytes, read straight into their final place.
+
+    Spark's own serializer copies every array twice more, and cannot frame a value above 2 GB.
+    """
+
+    def dump_stream(self, iterator: Iterable[Any], stream: BinaryIO) -> None:
+        for value in iterator:
+            buffers: list[pickle.PickleBuffer] = []
+            skeleton = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+            parts = [memoryview(skeleton), *(buffer.raw() for buffer in buffers)]
+            for part in [memoryview(np.array([len(part) for part in parts], np.int64).tobytes()), *parts]:
+                for start in range(0, len(part), _FRAME_BYTES):
+                    frame = part[start : start + _FRAME_BYTES]
+                    write_int(len(frame), stream)
+                    stream.write(frame)
+
+    def load_stream(self, stream: Any) -> Iterator[Any]:
+        while True:
+            try:
+                length = read_int(stream)
+            except EOFError:
+                return
+            if length == SpecialLengths.END_OF_DATA_SECTION:
+                return
+            yield _read_value(stream, np.frombuffer(stream.read(length), np.int64))
+
+
+def _read_value(stream: Any, sizes: Iterable[int]) -> Any:
+    parts = [np.empty(size, np.uint8) for size in sizes]
+    for part in parts:
+        for start in range(0, len(part), _FRAME_BYTES):
+            if read_int(stream) != stream.readinto(part[start : start + _FRAME_BYTES]):
+                raise OSError("the stream from Spark ended inside an array")
+    return pickle.loads(parts[0].data, buffers=parts[1:])
+
+
+def prepare_worker() -> None:
+    """Called at the start of each task."""
+    _limit_threads()
+    # Spark runs a full collection after every task, which takes 50 ms with numba and pyarrow loaded.
+    if len(gc.get_objects()) > 20_000:
+        gc.collect()
+        gc.freeze()
+
+
+@cache
+def _limit_threads() -> None:
+    import pyarrow
+
+    task = TaskContext.get()
+    cpus = max(int(task.cpus()), 1) if task else 1
+    threadpool_limits(cpus)
+    pyarrow.set_cpu_count(cpus)
