@@ -1,0 +1,5 @@
+"""`socialrec compare` for spark-submit."""
+
+from socialrec_spark.cli.main import main
+
+main("compare")

@@ -1,0 +1,5 @@
+"""`socialrec recommend` for spark-submit."""
+
+from socialrec_spark.cli.main import main
+
+main("recommend")

@@ -1,0 +1,5 @@
+"""`socialrec train --algorithm merp` for spark-submit."""
+
+from socialrec_spark.cli.main import main
+
+main("train", "--algorithm", "merp")
