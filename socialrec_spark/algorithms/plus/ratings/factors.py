@@ -1,8 +1,8 @@
 """Variational Bayes for r = b_u + b_i + p_u·q_i + noise.
 
-The state has each side's `vectors` and `certainty` (see `priors.Rows`), and the packed `covariance` of the
-side that the blocks are not cut by; the other side's never leaves its block. `user_noise` is the variance
-of a user's residuals as a multiple of everyone's.
+The state has each side's `vectors` and `certainty` (see `priors.Estimates`), and the packed `covariance`
+of the side that the blocks are not cut by; the other side's never leaves its block. `user_noise` is the
+variance of a user's residuals as a multiple of everyone's.
 """
 
 from typing import NamedTuple
@@ -10,8 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from socialrec_spark.algorithms.plus.ratings import priors
-from socialrec_spark.algorithms.plus.ratings.priors import Prior, Rows
-from socialrec_spark.algorithms.plus.ratings.survey import HISTORY, friends_sum
+from socialrec_spark.algorithms.plus.ratings.priors import Estimates, Prior
+from socialrec_spark.algorithms.plus.ratings.survey import (
+    CONSTANT,
+    FIRST_HISTORY,
+    SIZE,
+    friends_sum,
+    trait_count,
+)
 from socialrec_spark.core.block import SIDES, Block, Side, opposite
 from socialrec_spark.core.dataset import Dataset
 from socialrec_spark.core.scale import Scale
@@ -26,6 +32,7 @@ from socialrec_spark.kernels.sparse import Csr, row_totals
 
 STARTING_NOISE = 0.8
 NOISE_PRIOR = 15  # ratings' worth of belief in a noise level before seeing any
+SEED_DEVIATION, SIZE_DEVIATION = 0.2, 0.3  # of the starting factors
 FRIENDS_PRIOR = 2  # imaginary friends whose vectors are zero
 
 
@@ -40,34 +47,54 @@ class Shared(NamedTuple):
     user_noise: Array
 
 
-def start(data: Dataset, rank: int, traits: int) -> State:
+def start(data: Dataset, rank: int, history_rank: int) -> State:
     state = {"noise": np.asarray(STARTING_NOISE), "user_noise": np.ones(data.users, np.float32)}
     for side in SIDES:
-        rows, from_friends = len(data.counts(side)), rank + 1 if side == "user" else 0
+        rows = len(data.counts(side))
         state[f"{side}_vectors"] = np.zeros((rows, rank + 1), np.float32)
         state[f"{side}_certainty"] = np.zeros((rows, 2), np.float32)
         if side != data.cut:
             state[f"{side}_covariance"] = np.zeros((rows, packed_size(rank + 1)), np.float32)
-        state |= priors.starting_prior(traits + from_friends, rank).as_state(side)
+        state |= priors.starting_prior(trait_count(side, history_rank, rank), rank).as_state(side)
     return state
 
 
 def seeded(state: State, data: Dataset, traits: dict[Side, Array], seed: int) -> State:
-    """The factors that the first round reads start from histories: those who pick alike tend to rate alike."""
-    side = opposite(data.cut)
-    vectors = state[f"{side}_vectors"].copy()
-    rows, rank = len(vectors), vectors.shape[1] - 1
-    # The leading dimension only measures popularity.
-    history = traits[side][:, HISTORY][:, 1 : 1 + rank]
-    vectors[:, :-1] = draws.normal(draws.stream(seed, "rating factors"), 0, rows, rank)
-    vectors[:, : history.shape[1]] = (history - history.mean(axis=0)) / (history.std(axis=0) + 0.01)
-    return state | {f"{side}_vectors": vectors * np.float32(0.2)}
+    """Start the factors where ratings are likely to have structure, which saves many rounds.
+
+    The side that the first round reads starts from its histories, as those who pick alike tend to rate alike.
+    The last factor's prior follows an item's popularity, and the one before it a user's activity.
+    """
+    state, read_first = dict(state), opposite(data.cut)
+    vectors = np.zeros_like(state[f"{read_first}_vectors"])
+    rank = vectors.shape[1] - 1
+    history = traits[read_first][:, FIRST_HISTORY:][:, : min(rank, state["item_basis"].shape[1])]
+    mean, deviation = _moments(history, data.counts(read_first))
+    vectors[:, :-1] = draws.normal(draws.stream(seed, "rating factors"), 0, len(vectors), rank)
+    vectors[:, : history.shape[1]] = (history - mean) / (deviation + 0.01)
+    vectors *= SEED_DEVIATION
+    for factor, side in zip(reversed(range(rank)), reversed(SIDES), strict=False):
+        prior = Prior.from_state(state, side)
+        weights = prior.weights.copy()
+        mean, deviation = _moments(traits[side][:, SIZE], data.counts(side))
+        weights[SIZE, factor] = SIZE_DEVIATION / (deviation + 0.1)
+        weights[CONSTANT, factor] = -mean * weights[SIZE, factor]
+        state |= prior._replace(weights=weights).as_state(side)
+        vectors[:, factor] = traits[side] @ weights[:, factor] if side == read_first else 0
+    return state | {f"{read_first}_vectors": vectors}
+
+
+def _moments(values: Array, counts: Array) -> tuple[Array, Array]:
+    """The mean and standard deviation of rows, each counted once for every rating."""
+    shares = (counts / max(counts.sum(), 1)).astype(np.float32)
+    mean = shares @ values
+    return mean, np.sqrt(shares @ (values - mean) ** 2)
 
 
 def advance(data: Dataset, traits: dict[Side, Array], state: State, learns_priors: bool) -> State:
     """One pass over the ratings, which updates both sides."""
     own, other = data.cut, opposite(data.cut)
-    traits = traits | {"user": np.hstack([traits["user"], _friends_mean(data, state["user_vectors"])])}
+    traits["user"][:, -state["user_vectors"].shape[1] :] = _friends_mean(data, state["user_vectors"])
     prior = {side: Prior.from_state(state, side) for side in SIDES}
     shared = Shared(
         data.scale,
@@ -81,7 +108,7 @@ def advance(data: Dataset, traits: dict[Side, Array], state: State, learns_prior
     other_sums = RowSums(sums["sums"], len(shared.prior_covariance) - 1)
     solved = solve(other_sums, traits[other] @ prior[other].weights, prior[other].covariance, shared.noise)
     rows = {
-        own: Rows(*(sums[name] for name in Rows._fields)),
+        own: Estimates(*(sums[name] for name in Estimates._fields)),
         other: _summarise(solved, prior[other].covariance, data.counts(other)),
     }
 
@@ -109,7 +136,10 @@ def advance(data: Dataset, traits: dict[Side, Array], state: State, learns_prior
 def liking(state: State) -> Factors:
     """An unknown id has only the constant trait."""
     return Factors(
-        *(with_unknown(state[f"{side}_vectors"], Prior.from_state(state, side).weights[0]) for side in SIDES)
+        *(
+            with_unknown(state[f"{side}_vectors"], Prior.from_state(state, side).weights[CONSTANT])
+            for side in SIDES
+        )
     )
 
 
@@ -151,7 +181,7 @@ def user_sums(ratings: Csr, items: Posterior) -> RowSums:
 
 def item_sums(ratings: Csr, items: int, users: Posterior, user_noise: Array) -> RowSums:
     """Noisy users count less, by their deviation and not their variance: they also use more of the scale."""
-    widened = users._replace(covariance=users.covariance * user_noise[:, None] ** 1)
+    widened = users._replace(covariance=users.covariance * user_noise[:, None])
     return _sums(ratings, "item", items, widened, user_noise[:, None] ** -0.5)
 
 
@@ -188,7 +218,7 @@ def _freedom(posterior: Posterior, prior_covariance: Array) -> float:
     return float(_explained(posterior, prior_covariance).sum(dtype=np.float64))
 
 
-def _summarise(posterior: Posterior, prior_covariance: Array, counts: Array) -> Rows:
+def _summarise(posterior: Posterior, prior_covariance: Array, counts: Array) -> Estimates:
     explained = _explained(posterior, prior_covariance)
     certainty = np.stack([explained[:-1].max(axis=0, initial=0), explained[-1]], axis=1)
-    return Rows(posterior.mean, certainty, priors.say(counts) @ posterior.covariance)
+    return Estimates(posterior.mean, certainty, priors.say(counts) @ posterior.covariance)

@@ -8,7 +8,8 @@ from socialrec_spark.kernels import draws
 
 SHARE = 0.2
 MOST = 120_000  # expected ratings: this bounds what reaches the driver
-STRONGEST_SELECTION = 1.0
+FORESEEN = 0.5  # the share of what the model cannot predict that a user knows when picking
+STRONGEST_SELECTION = 0.5
 
 
 def hold_out(data: Dataset, seed: int) -> tuple[Dataset, Pairs]:
@@ -26,7 +27,8 @@ def selection(liking: Factors, picked: Pairs, items: int, seed: int) -> float:
     """γ, if an item that someone would rate r stars is picked in proportion to exp(γr).
 
     That tilt lifts the mean of any part of r by γ times the part's variance. The lift can be seen for the
-    predicted part, by comparing a user's picks with random items, and is assumed for the rest.
+    predicted part, by comparing a user's picks with random items, which gives its γ. The rest of r is partly
+    taste, which steers picks too, and partly chance, which cannot. Picked ratings do not show the shares.
     """
     if not len(picked.users):
         return 0.0
@@ -36,4 +38,4 @@ def selection(liking: Factors, picked: Pairs, items: int, seed: int) -> float:
     first, second = (liking.at(picked.users, np.ascontiguousarray(column)) for column in drawn.T)
     lift = np.mean(liking.at(picked.users, picked.items) - (first + second) / 2, dtype=np.float64)
     variance = np.mean((first - second) ** 2, dtype=np.float64) / 2
-    return float(np.clip(lift / (variance + 1e-3), 0, STRONGEST_SELECTION))
+    return float(np.clip(FORESEEN * lift / (variance + 1e-3), 0, STRONGEST_SELECTION))

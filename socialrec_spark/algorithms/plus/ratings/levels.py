@@ -31,13 +31,13 @@ class Levels:
         return len(self.values)
 
     def histograms(self, ratings: Csr, columns: int) -> tuple[Array, Array]:
-        """(rows, levels) and (columns, levels) counts. A rating between two levels is shared, keeping its mean."""
+        """(rows, levels) and (columns, levels) counts. A rating between two levels is shared by both."""
         return _histograms(ratings, columns, self.values.astype(np.float32))
 
     def shares(self, ratings: Array) -> Array:
         """Each rating as probabilities."""
         rows = Csr(np.arange(len(ratings) + 1), np.zeros(len(ratings), np.int32), ratings)
-        return self.histograms(rows, 1)[0].T.astype(np.float32)
+        return self.histograms(rows, 1)[0].T
 
     def mean(self, probabilities: Array) -> Array:
         return self.centred @ probabilities
@@ -46,16 +46,14 @@ class Levels:
         gaps = self.centred[:, None] - self.mean(probabilities)
         return np.sqrt((probabilities * gaps * gaps).sum(axis=0))
 
-    def median_level(self, probabilities: Array) -> Array:
-        return (np.cumsum(probabilities, axis=0)[:-1] < 0.5).sum(axis=0)
-
     def median(self, probabilities: Array) -> Array:
         """In the data's own units: a level, or on a continuous scale a point in the cell around one."""
-        level = self.median_level(probabilities)
+        cumulative = np.cumsum(probabilities, axis=0)
+        level = (cumulative[:-1] < 0.5).sum(axis=0)
         if self.scale.levels:
             return self.values[level].astype(np.float32)
         at = level, np.arange(len(level))
-        excess = (np.cumsum(probabilities, axis=0)[at] - 0.5) / probabilities[at]
+        excess = (cumulative[at] - 0.5) / probabilities[at]
         median = self.values[level] + (0.5 - excess) * (self.values[1] - self.values[0])
         return np.clip(median, self.scale.low, self.scale.high).astype(np.float32)
 
@@ -76,4 +74,4 @@ def _histograms(ratings: Csr, columns: int, levels: Array) -> tuple[Array, Array
                 by_column[column, below + 1] += rest
             by_row[row, below] += 1 - rest
             by_column[column, below] += 1 - rest
-    return by_row, by_column
+    return by_row.astype(np.float32), by_column.astype(np.float32)

@@ -1,4 +1,4 @@
-"""The Gaussian prior of one side's rows, learnt from the data. Its mean is a regression on each row's traits."""
+"""The Gaussian prior of one side's rows, learnt from the data. Its mean is a regression on traits."""
 
 from typing import NamedTuple
 
@@ -9,9 +9,10 @@ from socialrec_spark.core.statistics import State
 from socialrec_spark.kernels.gaussians import unpack
 from socialrec_spark.kernels.jit import Array
 
-FACTOR_VARIANCE, BIAS_VARIANCE = 0.1, 0.2  # where a prior starts, in stars²
-STARTING_ROWS = 5  # how many rows that start counts for
+FACTOR_VARIANCE, BIAS_VARIANCE = 0.16, 0.2  # where a prior starts, in stars²
+STARTING_ROWS = 20  # how many rows that start counts for
 RIDGE = 1.5
+FEW_RATINGS = 10
 MOST_ROWS = 60_000  # the regression reads the first rows, which are a random sample as ids are hashed
 
 
@@ -27,7 +28,7 @@ class Prior(NamedTuple):
         return {f"prior_{side}_{name}": values for name, values in zip(self._fields, self, strict=True)}
 
 
-class Rows(NamedTuple):
+class Estimates(NamedTuple):
     """Posteriors, as far as the prior needs them."""
 
     vectors: Array  # (rows, rank + 1) means of [factors, bias]
@@ -42,10 +43,10 @@ def starting_prior(traits: int, rank: int) -> Prior:
 
 def say(counts: Array) -> Array:
     """How much each row counts among others. One with few ratings mostly repeats its prior."""
-    return (counts / (counts + 10)).astype(np.float32)
+    return (counts / (counts + FEW_RATINGS)).astype(np.float32)
 
 
-def learn(prior: Prior, traits: Array, rows: Rows, counts: Array, step: float) -> tuple[Prior, Array]:
+def learn(prior: Prior, traits: Array, rows: Estimates, counts: Array, step: float) -> tuple[Prior, Array]:
     """A better prior, and the rows' vectors under it. `step` is the share of a Newton step to take.
 
     Plain EM would hardly move the weights, since most posterior means are their prior means. Newton's method
@@ -53,14 +54,14 @@ def learn(prior: Prior, traits: Array, rows: Rows, counts: Array, step: float) -
     """
     gaps = rows.vectors - traits @ prior.weights
     sample, certainty = traits[:MOST_ROWS], rows.certainty[:MOST_ROWS]
-    ridge = RIDGE
-    slope = sample.T @ gaps[:MOST_ROWS] - ridge * prior.weights
+    slope = sample.T @ gaps[:MOST_ROWS] - RIDGE * prior.weights
     change = np.empty_like(prior.weights)
     groups = slice(0, -1), slice(-1, None)
     for group, columns in enumerate(groups):
         weighted = sample * np.sqrt(certainty[:, group, None])
-        curvature = (weighted.T @ weighted).astype(np.float64) + ridge * np.eye(len(change))
+        curvature = (weighted.T @ weighted).astype(np.float64) + RIDGE * np.eye(len(change))
         change[:, columns] = step * np.linalg.solve(curvature, slope[:, columns])
+    # A row follows its prior mean as far as its ratings leave it free to.
     moves = traits @ change
     vectors = rows.vectors + moves
     for group, columns in enumerate(groups):

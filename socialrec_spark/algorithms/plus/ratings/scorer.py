@@ -4,62 +4,31 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from socialrec_spark.algorithms.plus.ratings import factors
+from socialrec_spark.algorithms.plus.ratings.features import Features
 from socialrec_spark.algorithms.plus.ratings.levels import Levels
-from socialrec_spark.algorithms.plus.ratings.network import Examples, Network
-from socialrec_spark.core.block import SIDES, Block
+from socialrec_spark.algorithms.plus.ratings.network import Network
+from socialrec_spark.core.block import Block
 from socialrec_spark.core.scale import Scale
-from socialrec_spark.core.scorer import FactorScorer, with_unknown
+from socialrec_spark.core.scorer import FactorScorer
 from socialrec_spark.core.statistics import State
 from socialrec_spark.kernels.jit import Array
 
 CHUNK = 2048  # pairs whose features and hidden units stay in the cache
 
 
-class Features:
-    """What the calibrating layer reads about a pair."""
-
-    HISTOGRAMS = 3  # the user's, the friends' and the item's
-    COUNT = 2 + 4 + 3 * HISTOGRAMS
-
-    def __init__(self, state: State, levels: Array) -> None:
-        self.liking = factors.liking(state)
-        self.user, self.item = (
-            with_unknown(np.hstack([state[f"{side}_certainty"][:, -1:], state[f"{side}_profile"]]))
-            for side in SIDES
-        )
-        middle = levels - levels.mean()
-        self.shapes = np.stack([middle, middle**2 - (middle**2).mean()])
-
-    def at(self, users: Array, items: Array) -> Examples:
-        user, item = self.user.take(users, axis=0).T, self.item.take(items, axis=0).T
-        L = self.shapes.shape[1]
-        histograms = np.stack([user[2 : 2 + L], user[3 + L :], item[2:]])
-        linear = self.liking.at(users, items)
-        bu, bi = self.liking.users[users, -1], self.liking.items[items, -1]
-        features = np.vstack(
-            [linear, linear - bu - bi, bu, bi, user[:2], user[2 + L], item[:2], *(self.shapes @ histograms)]
-        )
-        return Examples(features, histograms)
-
-
 class RatingScorer(FactorScorer):
     """It ranks by `liking`, the linear part of the prediction."""
 
     def __init__(self, state: State, scale: Scale, uses_median: bool, assume_consumed: bool) -> None:
-        self.features, self.network, self.grid = (
-            Features(state, Levels(scale).centred),
-            Network.from_state(state),
-            Levels(scale),
-        )
+        self.grid, self.network = Levels(scale), Network.from_state(state)
+        self.features = Features(state, self.grid.centred)
         self.liking = self.features.liking
         super().__init__(scale, self.liking, ranking=self.liking)
         self.levels = tuple(self.grid.values.tolist())
         self.uses_median = uses_median
-        # By Bayes' rule, if each star more makes a pick e^selection times as likely.
-        self.tilt = (
-            None if assume_consumed else np.exp(-float(state["selection"]) * self.grid.centred)[:, None]
-        )
+        # Bayes' rule, if each star more makes a pick e^selection times as likely.
+        tilt = np.exp(-float(state["selection"]) * self.grid.centred)[:, None]
+        self.tilt = None if assume_consumed else tilt
 
     def predict(self, block: Block | None, users: Array, items: Array) -> Array:
         predictions = np.empty(len(users), np.float32)
