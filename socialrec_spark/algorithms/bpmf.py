@@ -1,8 +1,9 @@
 """Bayesian PMF (Salakhutdinov and Mnih, 2008): one Gibbs sweep a round, and predictions averaged over draws.
 
-Each side's rows are Gaussian with a mean and precision that have a Normal-Wishart prior (mean 0, β = 2, W = I,
-ν = rank). The noise precision has a Gamma(1, 1) prior. State: `*_vectors` are the chain's position, and `*_draws`
-hold the latest draws side by side, the newest first, of which the first `kept_draws` count.
+Each side's rows are Gaussian with a mean and precision that have a Normal-Wishart prior (mean 0, β = 2,
+W = I, ν = rank). The noise precision has a Gamma(1, 1) prior.
+State: `*_vectors` are the chain's position, and `*_draws` hold the latest draws side by side, the newest
+first, of which the first `kept_draws` count.
 """
 
 from dataclasses import dataclass

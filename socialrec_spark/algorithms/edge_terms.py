@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from socialrec_spark.kernels import sparse
-from socialrec_spark.kernels.gaussians import moment_table, RowSums, pack, packed_size, solve_rows
+from socialrec_spark.kernels.gaussians import RowSums, moment_table, pack, packed_size, solve_rows
 from socialrec_spark.kernels.jit import Array
 from socialrec_spark.kernels.lanes import as_table, zero_table
 from socialrec_spark.kernels.row_sums import add_pairs, multiply

@@ -47,12 +47,12 @@ class MERP(Iterative):
     graph_use: ClassVar[Literal["none", "optional", "required"]] = "optional"
     uses_embeddings: ClassVar[bool] = True
 
-    max_iter: int = setting(12, "Rounds of training: odd ones fit the social terms, even ones γ.", at_least=1)
+    max_iter: int = setting(16, "Rounds of training: odd ones fit the social terms, even ones γ.", at_least=1)
     rank: int = setting(10, "Length of γ.", at_least=1, at_most=256, search=(5, 10, 20))
     social_rank: int = setting(10, "Length of θ.", at_least=1, at_most=256)
-    reg_param: float = setting(12.0, "λ: the L2 penalty on each γ.", above=0, search=(4.0, 8.0, 12.0, 20.0))
+    reg_param: float = setting(13.0, "λ: the L2 penalty on each γ.", above=0, search=(4.0, 8.0, 13.0, 20.0))
     reg_per_rating: float = setting(
-        0.025, "What each rating of a user or item adds to its λ.", at_least=0, search=(0.0, 0.025, 0.05)
+        0.02, "What each rating of a user or item adds to its λ.", at_least=0, search=(0.0, 0.02, 0.05)
     )
     user_reg: float = setting(
         6.0, "Shrinkage of a user's bias, in ratings.", above=0, search=(3.0, 6.0, 12.0)

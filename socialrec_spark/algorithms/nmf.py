@@ -1,4 +1,4 @@
-"""Non-negative matrix factorisation (Lee and Seung, 1999): the loss of `PMF`, with every factor at least 0."""
+"""Non-negative matrix factorisation (Lee and Seung, 1999): the loss of `PMF`, with no factor below 0."""
 
 from dataclasses import dataclass
 

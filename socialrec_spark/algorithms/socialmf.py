@@ -1,6 +1,6 @@
 """SocialMF (Jamali and Ester, 2010): `PMF` plus β Σ_u |p_u - mean of p over u's friends|².
 
-The sum is over the users who have friends. Taste spreads along paths, so it reaches users who have no ratings.
+The sum is over the users who have friends. Taste spreads along paths, so it reaches users with no ratings.
 """
 
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
 """SoRec (Ma, Yang, Lyu and King, 2008): `PMF`, whose user factors also explain who is linked to whom.
 
-Edge (u, v) is fitted by p_u·z_v. Its target is scaled by √(in(v) / (out(u) + in(v))): trust counts for less from
-a user who trusts many, and for more toward a user whom many trust.
+Edge (u, v) is fitted by p_u·z_v. Its target is scaled by √(in(v) / (out(u) + in(v))): trust counts for less
+from a user who trusts many, and for more toward a user whom many trust.
 """
 
 from dataclasses import dataclass

@@ -2,8 +2,9 @@
 
     r̂ = μ + b_u + b_i + q_i·(p_u + h_u),    h_u = Σ_rated y_j / √count + Σ_friends w_v / √count
 
-Edge (u, v) is also fitted by p_u·w_v (`Links`). Ratings meet y and w only through h, which is summed once for each
-user, so a round is linear in ratings plus edges. Blocks are cut by item and solve [q, b]; the driver does the rest.
+Edge (u, v) is also fitted by p_u·w_v (`Links`). Ratings meet y and w only through h, which is summed once for
+each user, so a round is linear in ratings plus edges. Blocks are cut by item and solve [q, b]; the driver
+does the rest.
 State: `user_vectors` are [p + h, b], `user_own` is p, `user_trusted` is w, `item_implicit` is y, and
 `user_history` is the first sum in h.
 """

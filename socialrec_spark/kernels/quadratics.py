@@ -1,4 +1,4 @@
-"""Minimisers of quadratics that `gaussians.solve_rows` cannot handle: coupled rows, and rows kept non-negative."""
+"""Quadratics that `gaussians.solve_rows` cannot minimise: coupled rows, and rows kept non-negative."""
 
 from collections.abc import Callable
 
