@@ -2,9 +2,11 @@
 
 import gc
 import pickle
+import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, BinaryIO
+from zipimport import zipimporter
 
 import numpy as np
 from pyspark import TaskContext, cloudpickle
@@ -58,6 +60,14 @@ def prepare_worker() -> None:
     if len(gc.get_objects()) > 20_000:
         gc.collect()
         gc.freeze()
+    # Before 4.2, Spark has every zipped package's directory read again for each task: 150 ms or more.
+    for importer in sys.path_importer_cache.values():
+        if isinstance(importer, zipimporter):
+            importer.invalidate_caches = _nothing  # type: ignore[method-assign]
+
+
+def _nothing() -> None:
+    pass
 
 
 @cache
