@@ -24,3 +24,29 @@ def command(
     **reading: Any,
 ) -> None:
     """Describe the data, and how friends' ratings go together."""
+    from socialrec_spark.cli.job import Job, public_set
+    from socialrec_spark.data.ingest import Sources
+    from socialrec_spark.engine.filesystem import Location
+    from socialrec_spark.evaluation.analyze import analyze
+    from socialrec_spark.evaluation.report import ReportFolder
+
+    if public := public_set(dataset, data_dir, ratings=ratings):
+        ratings, trust = public.all_ratings, trust or public.trust
+    assert ratings is not None
+    job = Job(**reading)
+    ReportFolder(Location(job.spark, out)).check_unused()
+    rated, edges = job.read_ratings_and_trust(ratings, trust)
+    sources = Sources(ratings, trust or "trust")
+    analysis = analyze(
+        rated,
+        edges,
+        out,
+        pairs=pairs,
+        sources=sources,
+        skippedRows=job.skipped_rows,
+        directed=directed,
+        seed=seed,
+    )
+    for claim in analysis.observations:
+        click.echo(f"{claim.verdict}: {claim.text} {claim.evidence}")
+    click.echo(f"Wrote {str(analysis.report).removeprefix('file:')}")

@@ -24,21 +24,25 @@ class ReportFolder:
 
     def claim(self, run: Mapping[str, Any]) -> "ReportFolder":
         """Refuse a folder unless it is new, empty or was claimed for the same `run`."""
-        location, owner, run = self.location, self.location / OWNER, plain(run)
+        owner, run = self.location / OWNER, plain(run)
+        if not (self.location.is_folder() and owner.exists()):
+            self.check_unused()
+            self.write_json(OWNER, run)
+        before = json.loads(owner.read_text())
+        if other := [name for name in {**run, **before} if before.get(name) != run.get(name)]:
+            raise InputError(
+                f"{self.location} holds a run with another {other[0]} ({before.get(other[0])}); "
+                "name a new or empty folder"
+            )
+        return self
+
+    def check_unused(self) -> None:
+        location = self.location
         if location.exists() and not location.is_folder():
             raise InputError(f"{location} is a file; name a new or empty folder")
-        if owner.exists():
-            before = json.loads(owner.read_text())
-            if other := [name for name in {**run, **before} if before.get(name) != run.get(name)]:
-                raise InputError(
-                    f"{location} holds a run with another {other[0]} ({before.get(other[0])}); "
-                    "name a new or empty folder"
-                )
-        elif held := [child.name for child in location.children() if not child.name.startswith(f".{OWNER}")]:
+        # A run that was killed while it claimed the folder leaves a draft.
+        if held := [child.name for child in location.children() if not child.name.startswith(f".{OWNER}")]:
             raise InputError(f"{location} already holds files, such as {held[0]}; name a new or empty folder")
-        else:
-            self.write_json(OWNER, run)
-        return self
 
     def write_page(self, page: Page) -> Location:
         return self.write_text(PAGE, page.html())
