@@ -119,10 +119,8 @@ def advance(data: Dataset, traits: dict[Side, Array], state: State, learns_prior
     for side in SIDES:
         state[f"{side}_vectors"], state[f"{side}_certainty"], _ = rows[side]
         if learns_priors:
-            # Both regressions answer the same residuals, so whole steps of both would overshoot.
-            step = 0.7 if side == own else 1.0
             learnt, state[f"{side}_vectors"] = priors.learn(
-                prior[side], traits[side], rows[side], data.counts(side), step
+                prior[side], traits[side], rows[side], data.counts(side)
             )
             state |= learnt.as_state(side)
     if learns_priors:

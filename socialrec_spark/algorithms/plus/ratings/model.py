@@ -23,7 +23,7 @@ from socialrec_spark.core.statistics import State
 
 ROUNDS = 7
 BASIS_ROUNDS = 5
-FINAL_ROUNDS = 2
+FINAL_ROUNDS = 3
 LEVEL_TOLERANCE = 0.1  # stars by which the grid of a continuous scale may move in an update
 
 

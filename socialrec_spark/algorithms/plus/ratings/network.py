@@ -15,7 +15,7 @@ from socialrec_spark.kernels import draws
 from socialrec_spark.kernels.jit import Array
 
 UNITS = 24
-STEPS = 600
+STEPS = 1500
 BATCH = 1024
 LEARNING_RATE = 0.02
 PENALTY, CONSTANT_PENALTY = 30.0, 0.5  # precisions of the weights' Gaussian priors

@@ -12,6 +12,7 @@ from socialrec_spark.kernels.jit import Array
 FACTOR_VARIANCE, BIAS_VARIANCE = 0.16, 0.2  # where a prior starts, in stars²
 STARTING_ROWS = 20  # how many rows that start counts for
 RIDGE = 1.5
+STEP = 0.6  # of Newton's: both sides' regressions answer the same residuals, and whole steps would overshoot
 FEW_RATINGS = 10
 MOST_ROWS = 60_000  # the regression reads the first rows, which are a random sample as ids are hashed
 
@@ -46,8 +47,8 @@ def say(counts: Array) -> Array:
     return (counts / (counts + FEW_RATINGS)).astype(np.float32)
 
 
-def learn(prior: Prior, traits: Array, rows: Estimates, counts: Array, step: float) -> tuple[Prior, Array]:
-    """A better prior, and the rows' vectors under it. `step` is the share of a Newton step to take.
+def learn(prior: Prior, traits: Array, rows: Estimates, counts: Array) -> tuple[Prior, Array]:
+    """A better prior, and the rows' vectors under it.
 
     Plain EM would hardly move the weights, since most posterior means are their prior means. Newton's method
     on the marginal likelihood does: the slope is the same, but a row adds curvature only by its certainty.
@@ -60,7 +61,7 @@ def learn(prior: Prior, traits: Array, rows: Estimates, counts: Array, step: flo
     for group, columns in enumerate(groups):
         weighted = sample * np.sqrt(certainty[:, group, None])
         curvature = (weighted.T @ weighted).astype(np.float64) + RIDGE * np.eye(len(change))
-        change[:, columns] = step * np.linalg.solve(curvature, slope[:, columns])
+        change[:, columns] = STEP * np.linalg.solve(curvature, slope[:, columns])
     # A row follows its prior mean as far as its ratings leave it free to.
     moves = traits @ change
     vectors = rows.vectors + moves
