@@ -11,13 +11,9 @@ from socialrec_spark.engine.filesystem import Location
 from socialrec_spark.errors import InputError
 from socialrec_spark.evaluation.analysis.page import analysis_page
 from socialrec_spark.evaluation.analysis.result import DEFAULT_PAIRS, Analysis
+from socialrec_spark.evaluation.candidates import DataParams
 from socialrec_spark.evaluation.report import ReportFolder
-from socialrec_spark.ml.params import SettingsParams
 from socialrec_spark.session import classic_session
-
-
-class DataParams(SettingsParams):
-    settings_types = (DataSettings,)
 
 
 def analyze(

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from socialrec_spark.evaluation.report import Cell, Page
 
+Verdict = tuple[bool | None, str]  # whether a claim holds, and the evidence
+
 
 @dataclass(frozen=True)
 class Claim:

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from socialrec_spark.evaluation.claims import Claim
-
-Verdict = tuple[bool | None, str]
+from socialrec_spark.evaluation.claims import Claim, Verdict
 
 
 def observations(summary: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> list[Claim]:

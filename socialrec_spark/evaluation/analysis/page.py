@@ -36,7 +36,7 @@ def analysis_page(analysis: Analysis, sources: str) -> Page:
     page.text("The SPMF-MNAR model rests on four observations. This is how each fares on this data.")
     show_claims(page, analysis.observations)
     page.note(
-        "These are associations, not causes. To see whether the graph improves a model, run socialrec compare."
+        "These are associations, not causes. socialrec compare tests whether the graph improves a model."
     )
     page.heading("Ratings and friends" if summary["edges"] else "Ratings")
     show_panels(page, analysis)

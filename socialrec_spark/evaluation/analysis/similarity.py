@@ -105,7 +105,7 @@ def _compare_in_block(block: Block, partners: Csr) -> Statistics:
 
 @kernel
 def compare_rows(matrix: Csr, left: Array, right: Array) -> Array:
-    """(pairs, 2): how many columns two rows share, and their correlation there, or NaN if either is constant."""
+    """(pairs, 2): how many columns two rows share, and their correlation there (NaN if one is constant)."""
     out = np.full((len(left), 2), np.nan)
     for pair in range(len(left)):
         short, long = left[pair], right[pair]

@@ -1,0 +1,1 @@
+"""Sections III and V of the SPMF-MNAR paper."""
