@@ -101,7 +101,7 @@ def offer_totals(totals: Csr, item_weights: Array, hidden: Csr, lists: Lists) ->
             item = np.uint32(totals.indices[entry])
             score = totals.values[entry] * item_weights[item]
             if score > needed and hidden_from[item] != row:
-                offer(lists, row, item, score)
+                offer(lists, row, totals.indices[entry], score)
                 needed = max(needed, lists.scores[row, -1])
 
 

@@ -26,7 +26,7 @@ class SPMFPlus(RatingModel):
         "The values are counts of clicks, likes or plays. The model then ranks, and predicts no ratings.",
     )
     taste_rank: int = setting(64, "Factors that explain which items a user picks.", at_least=1)
-    taste_iter: int = setting(5, "Rounds of training for those factors.", at_least=1)
+    taste_iter: int = setting(4, "Rounds of training for those factors.", at_least=1)
     similar_items: int = setting(48, "Nearest items kept for each item.", at_least=0)
 
     def __post_init__(self) -> None:

@@ -1,6 +1,6 @@
 """The score: a weighted sum of features of five signals, and how its weights are learnt.
 
-A user's weights are their context times the learnt table, so they can change with how much the user has rated.
+A user's weights are their context times the learnt table, so they change with how much the user has rated.
 They maximise the softmax likelihood of held-out liked items among each user's candidates, which is concave.
 """
 

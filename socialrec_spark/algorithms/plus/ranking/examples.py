@@ -28,8 +28,8 @@ def hold_out(data: Dataset, seed: int) -> tuple[Dataset, Blocks[Pairs]]:
 def collect(
     data: Dataset, rest: Dataset, held_out: Blocks[Pairs], state: State, feedback: Feedback, seed: int
 ) -> Examples:
-    """`state` was fitted to `rest`. Friends' ratings come from all of `data`, as they do when recommending."""
-    chance = MOST_USERS / max(np.count_nonzero(data.user_counts - rest.user_counts), 1)
+    """`state` was fitted to `rest`. Friends' ratings come from all of `data`, as when recommending."""
+    chance = MOST_USERS / max(int((data.user_counts > rest.user_counts).sum()), 1)
     key = draws.stream(seed, "users of the blend")
 
     def of_block(parts: tuple[tuple[Block, Block], Pairs], signals: Signals) -> list[Examples]:

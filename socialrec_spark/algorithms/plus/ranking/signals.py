@@ -126,7 +126,9 @@ class Batch:
 
     @cached_property
     def contexts(self) -> Array:
-        return blend.contexts(self.counts, self.factors.any(axis=1), self.signals.typical_count)
+        return blend.contexts(
+            self.counts, np.linalg.norm(self.factors, axis=1) > 0, self.signals.typical_count
+        )
 
     @cached_property
     def weights(self) -> Array:
