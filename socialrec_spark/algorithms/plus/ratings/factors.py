@@ -125,7 +125,7 @@ def advance(data: Dataset, traits: dict[Side, Array], state: State, learns_prior
             state |= learnt.as_state(side)
     if learns_priors:
         # Residuals are too small by the degrees of freedom that the rows have used.
-        used = sums["freedom"] + _freedom(solved, prior[other].covariance)
+        used = float(sums["freedom"]) + _freedom(solved, prior[other].covariance)
         free = max(data.ratings - used, data.ratings / 2)
         state["noise"] = np.asarray((errors.sum() + STARTING_NOISE * NOISE_PRIOR) / (free + NOISE_PRIOR))
     return state
