@@ -166,6 +166,17 @@ def test_merp_verdicts_follow_the_results(merp_studies):
     assert alone["MERP reaches the errors of Table 1."] is alone["MERP gains more on sparser data."] is None
 
 
+def test_a_sweep_peaks_only_where_it_is_clearly_best(spmf_study):
+    same = spmf_study.errors.of("Bias")
+    flat = Fits([replace(result, label=label) for label in "abc" for result in same])
+    peaked = with_errors(flat, "b", 0.9)
+    assert [sweep.peaks_at("b", "mae") for sweep in (flat, peaked, with_errors(peaked, "c", 0.8))] == [
+        False,
+        True,
+        False,
+    ]
+
+
 def test_one_failure_settles_a_claim():
     assert [all_hold(each) for each in ([True], [True, None], [None, False], [])] == [True, None, False, None]
 

@@ -55,7 +55,7 @@ def _block_sums(block: Block, shared: tuple[Csr, Scale, Array]) -> Statistics:
     nearest_mark = np.searchsorted((marks[1:] + marks[:-1]) / 2, values)
     return {
         "by_value": np.bincount(nearest_mark, minlength=len(marks)),
-        "liked": np.count_nonzero(values > np.float32(scale.liked_above)),
+        "liked": int(np.count_nonzero(values > np.float32(scale.liked_above))),
         "ratings": np.bincount(groups, minlength=len(LEAST)),
         "centred": np.bincount(groups, centred, len(LEAST)),
         "squares": np.bincount(groups, centred**2, len(LEAST)),

@@ -70,6 +70,11 @@ class Fits:
             return None
         return gap["high"] < 0 if metric in ERRORS else gap["low"] > 0
 
+    def peaks_at(self, label: str, metric: str) -> bool | None:
+        """In a sweep: it beats the first candidate, and none beats it. A flat sweep has no peak."""
+        is_beaten = any(self.beats(other, label, metric) for other in self.labels)
+        return self.beats(label, self.labels[0], metric) and not is_beaten
+
     def rows(self, *metrics: str) -> Iterator[dict[str, Any]]:
         for label in self.labels:
             for metric in metrics:

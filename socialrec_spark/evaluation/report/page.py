@@ -53,7 +53,7 @@ class Page:
     ) -> None:
         """A value is text, a number, None or a `Cell`. Columns that hold numbers are set to the right."""
         cells = [[value if isinstance(value, Cell) else Cell(value) for value in row] for row in rows]
-        numeric = [any(isinstance(row[at].value, Real) for row in cells) for at in range(len(header))]
+        numeric = [any(_is_number(row[at].value) for row in cells) for at in range(len(header))]
         cells = [[replace(cell, value=shown(cell.value, digits)) for cell in row] for row in cells]
         self._add("table", header=header, rows=cells, numeric=numeric, caption=caption)
 
@@ -91,6 +91,10 @@ def shown(value: Any, digits: int = 4) -> str:
     if isinstance(value, Real):
         return f"{value:,.{digits}f}" if math.isfinite(value) else "–"
     return "–" if value is None else str(value)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) or bool(re.fullmatch(r"[+-]?[\d,.]+%", str(value)))
 
 
 def _escaped_for_markdown(value: Any) -> str:

@@ -1,6 +1,7 @@
 """The paper's claims, each as a rule."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -49,7 +50,10 @@ def claims(studies: Mapping[str, Study]) -> list[Claim]:
             lambda study: _wins(study.strategies, BFS, (DEEPWALK, DFS)),
         ),
         judged(
-            "50 latent dimensions are best.", "no other rank of the sweep has a lower RMSE", swept, _best_rank
+            "50 latent dimensions are best.",
+            "RMSE clearly lower than at rank 1, and at no other rank clearly lower",
+            swept,
+            _best_rank,
         ),
         judged(
             "MERP beats PMF with any number of dimensions.",
@@ -113,10 +117,14 @@ def _more_data(study: Study) -> Verdict:
 
 
 def _best_rank(study: Study) -> Verdict:
-    errors = {rank: fits.value(OURS, "rmse") for rank, fits in study.dimensions.items()}
-    if np.isnan([*errors.values()]).any():
-        return None, "a fit failed."
-    best = min(errors, key=errors.__getitem__)
-    return best == published.BEST_DIMENSION, (
-        f"lowest at {best}; RMSE runs from {errors[best]:.4f} to {max(errors.values()):.4f} over the sweep."
+    sweep = Fits(
+        [
+            replace(result, label=str(rank))
+            for rank, fits in study.dimensions.items()
+            for result in fits.of(OURS)
+        ]
+    )
+    errors = [sweep.value(rank, "rmse") for rank in sweep.labels]
+    return sweep.peaks_at(str(published.BEST_DIMENSION), "rmse"), (
+        f"lowest at {sweep.best(sweep.labels, 'rmse')}; RMSE runs from {np.min(errors):.4f} to {np.max(errors):.4f}."
     )

@@ -1,6 +1,6 @@
 """The fits on one data set."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from socialrec_spark.evaluation.analysis.summary import sizes
@@ -40,7 +40,16 @@ class Study:
     dimensions: dict[int, Fits] = field(default_factory=dict)  # by rank
 
 
+class _EachInOneTask(Trials):
+    """At rank 100 a fit takes under 2 GiB. Distributed, it would send 300 MB from each task in each round."""
+
+    def _fits_in_a_task(self, candidate: Candidate) -> bool:
+        return True
+
+
 def measure(name: str, trials: Trials, plan: Plan) -> Study:
+    if name == SWEPT:
+        trials = _EachInOneTask(**{each.name: getattr(trials, each.name) for each in fields(trials)})
     splits = {
         ratio: make_splits("ratio", train_ratio=ratio / 100, repeats=plan.repeats, seed=plan.seed)
         for ratio in RATIOS

@@ -1,6 +1,6 @@
 """The paper's claims, each as a rule."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -18,7 +18,7 @@ def claims(studies: Mapping[str, Study]) -> list[Claim]:
         "clearly better than each of the paper's nine other methods",
         "E[η1] > 0.99 and E[η0] < 0.01",
     )
-    rules = [
+    rules: list[tuple[str, str, Callable[[Study], Verdict]]] = [
         *((claim.text, claim.rule, partial(_observation, number)) for number, claim in enumerate(seen)),
         (
             "SPMF-MNAR reaches the errors of Table II.",
@@ -28,15 +28,19 @@ def claims(studies: Mapping[str, Study]) -> list[Claim]:
         ("SPMF-MNAR has the lowest MAE.", beats_all, lambda study: _wins(study.errors, "mae")),
         ("SPMF-MNAR has the lowest RMSE.", beats_all, lambda study: _wins(study.errors, "rmse")),
         ("The graph lowers SPMF-MNAR's errors.", "clearly better than nos in MAE and in RMSE", _graph_helps),
-        ("SPMF-MNAR has the highest NDCG.", beats_all, _ranks_best),
+        ("SPMF-MNAR has the highest NDCG of the paper's methods.", beats_all, _ranks_best),
         (
             "The graph raises NDCG by about a fifth.",
             "clearly better than nos, by at least 3/4 of the paper's gain",
             _gain,
         ),
-        ("MAE is lowest at c = 0.5.", "no other c of the sweep has a lower MAE", _best_c),
+        ("MAE is lowest at c = 0.5.", "clearly better than c = 0, and no other c is clearly better", _best_c),
         ("Users follow their friends: η1 is near 1 and η0 near 0.", extreme_eta, partial(_conformity, OURS)),
-        ("That is so with the paper's flat prior on η0.", extreme_eta, partial(_conformity, PAPERS)),
+        (
+            "η1 is near 1 and η0 near 0 with the paper's flat prior too.",
+            extreme_eta,
+            partial(_conformity, PAPERS),
+        ),
         (
             "More active users have a lower threshold d.",
             "the fitted line falls in every fold",
@@ -94,7 +98,8 @@ def _best_c(study: Study) -> Verdict:
     sweep, theirs = study.sweep, str(published.BEST_C)
     best = sweep.best(sweep.labels, "mae")
     beside = "" if best == theirs else f", against {sweep.value(theirs, 'mae'):.4f} at {theirs}"
-    return best == theirs, f"lowest at {best}, with {sweep.value(best, 'mae'):.4f}{beside}."
+    holds = sweep.peaks_at(theirs, "mae")
+    return holds, f"lowest at {best}, with {sweep.value(best, 'mae'):.4f}{beside}."
 
 
 def _conformity(label: str, study: Study) -> Verdict:

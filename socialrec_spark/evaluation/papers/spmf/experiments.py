@@ -84,6 +84,6 @@ def learnt_in_fit(state: State, data: Dataset) -> dict[str, Any]:
         "eta": state["eta_counts"][:, ::-1],
         "slope": slope,
         "intercept": users.d.mean() - slope * users.ratings.mean(),
-        "correlation": users.ratings.corr(users.d),
+        "correlation": slope * users.ratings.std() / (users.d.std() or np.nan),
         "groups": groups.to_dict("records"),
     }

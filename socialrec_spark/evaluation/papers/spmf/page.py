@@ -87,15 +87,16 @@ def _show_errors(page: Page, name: str, table: pd.DataFrame) -> None:
 
     def cells(method: str, metric: str) -> list[Cell]:
         value, printed = ours[metric][method], theirs[metric][method]
-        gains = (errors[metric][method] / errors[metric][OURS] - 1 for errors in (ours, theirs))
         return [
             Cell(value, "strong" if value == ours[metric].min() else ""),
             Cell(printed, "muted"),
-            *(
-                Cell(f"{gain:+.2%}" if method in RIVALS and np.isfinite(gain) else None, tone)
-                for gain, tone in zip(gains, ("", "muted"), strict=True)
-            ),
+            Cell(gain(ours[metric], method)),
+            Cell(gain(theirs[metric], method), "muted"),
         ]
+
+    def gain(errors: pd.Series, method: str) -> str | None:
+        share = errors[method] / errors[OURS] - 1
+        return f"{share:+.2%}" if method in RIVALS and np.isfinite(share) else None
 
     page.table(
         ["Method", *(title for metric in ERRORS for title in (metric.upper(), "paper", "Gain", "paper"))],
@@ -130,6 +131,6 @@ def _show_eta(page: Page, table: pd.DataFrame) -> None:
         digits=5,
     )
     page.note(
-        "Half of the sampled pairs are consumed, and a flat prior lets η0 learn that half. Our default prior, "
+        "Half of the sampled pairs are consumed, and with a flat prior η0 learns that. Our default prior, "
         "Beta(1, number of ratings), says that consumption is rare: our small η0 is assumed, not found."
     )

@@ -40,7 +40,11 @@ def _tables_of(study: Study) -> dict[str, Any]:
 
 
 def _eta_rows(study: Study) -> Iterator[dict[str, Any]]:
-    sources = {"Published": published.TABLE_3[study.name], OURS: study.eta(OURS), PAPERS: study.eta(PAPERS)}
+    sources: dict[str, Any] = {
+        "Published": published.TABLE_3[study.name],
+        OURS: study.eta(OURS),
+        PAPERS: study.eta(PAPERS),
+    }
     for source, betas in sources.items():
         for eta, (a, b) in enumerate(betas):
             yield {"source": source, "eta": eta, "a": a, "b": b, "mean": a / (a + b)}
