@@ -137,7 +137,7 @@ def ablate(data_dir: Path, name: str) -> Iterator[tuple[str, object]]:
     scorer.tables.blend_weights[:, blend.LIKING] = 0
     yield "no liking", judge(scorer, data, test)
     alone = replace(data, follows=sparse.empty(data.users))
-    yield "no graph", judge(fit_plus(alone), alone, test)
+    yield "no graph", judge(fit_plus(alone), data, test)
     for label, function in [
         ("no friends' votes", "friend_features"),
         ("no taste", "taste_features"),

@@ -34,7 +34,7 @@ PRIOR = np.array(
     ],
     np.float32,
 )
-PRIOR_PRECISION = 10.0
+PRIOR_PRECISION = 1.0
 _MOST_STEPS = 30
 _SETTLED = 1e-2  # the gain in log likelihood that is not worth another step
 

@@ -10,7 +10,7 @@ from socialrec_spark.kernels.sparse import Csr
 from socialrec_spark.kernels.votes import offer_totals
 
 # Candidates from each signal, for a list of ten.
-BY_TASTE, BY_SIMILAR_ITEMS, BY_FRIENDS, BY_POPULARITY = 40, 25, 15, 15
+BY_TASTE, BY_SIMILAR_ITEMS, BY_FRIENDS, BY_POPULARITY = 56, 25, 15, 15
 TASTE_SHELF = 8192  # the items with the longest vectors, which are the only ones searched by taste
 FAME_BONUS = 0.2  # of the many items with one vote, the better known go first
 
@@ -23,7 +23,7 @@ class Retrieval:
         self.sizes = [min(size + max(k - 10, 0), self.items) for size in usual]
         self.vote_weights = allowed * damped(signals.counts, -FAME_BONUS)
 
-        # The search numbers its items as the rows of the factors that it is given.
+        # The shelf is made from rows of the vectors, and then labelled with their items.
         columns = signals.columns.items
         longest = _highest(signals.item_lengths[columns], allowed[columns], TASTE_SHELF)
         zeros = np.zeros(len(signals.item_vectors), np.float32)

@@ -28,7 +28,7 @@ from socialrec_spark.kernels.sparse import Csr
 
 FEWEST_ENTRIES = 3  # of a column
 MOST_ITEMS, MOST_PEOPLE = 100_000, 30_000  # columns, which bounds a round's traffic
-ROW_DAMPING, COLUMN_DAMPING = 0.2, 0.15
+ROW_DAMPING, COLUMN_DAMPING = 0.25, 0.15
 FRIENDSHIP = 0.5  # the strength of an edge, beside a pick's
 SHRINKAGE = 0.75  # λ, as a share of the least singular value kept
 ENTRY_MASS, MOST_CONFIDENCE = 0.014, 50.0  # α makes the entries weigh this share of all cells, up to a limit
@@ -193,7 +193,7 @@ def advance(blocks: Blocks[Csr], state: State) -> State:
     def curvature(solved: tuple[Csr, Array], directions: Array) -> Statistics:
         pulls, users = solved
         along = pair_dots(pulls, users, as_table(directions))
-        return {"squares": np.bincount(pulls.indices, along * along, len(directions))}
+        return {"squares": pulls._replace(values=along * along).to_scipy(len(directions)).sum(axis=0)}
 
     def solve(targets: Csr, basis: Basis) -> tuple[Csr, Array]:
         users = basis.solve(targets)
@@ -206,7 +206,7 @@ def advance(blocks: Blocks[Csr], state: State) -> State:
     shared_curvature = sums["gram"] + state["pick_shrinkage"] * np.eye(factors.shape[1])
     downhill = sums["pull"] - factors @ shared_curvature.astype(np.float32)
     directions = downhill @ np.linalg.inv(shared_curvature).astype(np.float32)
-    squares = solved.sum(curvature, directions)["squares"].astype(np.float32)[:, None]
+    squares = solved.sum(curvature, directions)["squares"][:, None]
     solved.release()
     slope = _row_dots(downhill, directions)
     factors += STRETCH * slope / (slope + basis.confidence * squares + _TINY) * directions

@@ -21,10 +21,7 @@ from socialrec_spark.kernels.row_sums import dots
 from socialrec_spark.kernels.sparse import Csr
 from socialrec_spark.kernels.votes import LONGEST, Votes, tally, thinned, totals_at
 
-FOLLOWED, FOLLOWER = (
-    1.0,
-    0.6,
-)  # the strength of a tie to someone whom the user follows, and to a mere follower
+FOLLOWED, FOLLOWER = 1.0, 0.45  # the strength of a tie to someone followed, and to a mere follower
 ACTIVITY_DAMPING, FAME_DAMPING = 0.3, 0.2  # of a friend's vote, by their numbers of ratings and of friends
 _VOTES_AT_ONCE = 2**21
 
