@@ -66,7 +66,7 @@ def command(
     if not (names or configs):
         names = default_algorithms(bool(trust or dataset), implicit)
     shared, rest = data_params(overrides, reading)
-    chosen = [*(Candidate(name, name) for name in names), *map(_configured, configs)]
+    chosen = [*(Candidate(name, name) for name in names), *(_configured(path, configs) for path in configs)]
     candidates = _with_overrides(chosen, references(implicit), rest)
     if public := public_set(dataset, data_dir, ratings=ratings):
         ratings, trust = public.all_ratings, trust or public.trust
@@ -89,16 +89,20 @@ def command(
     click.echo(f"{as_text(comparison)}\nThe report is {out.rstrip('/')}/report.html")
 
 
-def _configured(path: str) -> "Candidate":
+def _configured(path: str, every_path: tuple[str, ...]) -> "Candidate":
     from socialrec_spark.cli.params import read_config
     from socialrec_spark.evaluation.candidates import Candidate, DataParams
 
     name, params = read_config(path)
     if not isinstance(name, str):
         raise InputError(f'{path} needs a line such as algorithm = "spmf"')
-    # Models can be compared only on the same data, so how to read it is for the command line to say.
     own = {key: value for key, value in params.items() if key not in DataParams.of_the_run()}
-    return Candidate(f"{name} ({Path(path).stem})", name, own)
+    for key in params.keys() - own.keys():
+        click.echo(
+            f"{path}: {key} is left out, since it must be the same for all models; use --set", err=True
+        )
+    stems = [Path(other).stem for other in every_path]
+    return Candidate(f"{name} ({Path(path).stem if len(set(stems)) == len(stems) else path})", name, own)
 
 
 def _with_overrides(

@@ -28,11 +28,11 @@ _ROWS = StructType().add("user", IntegerType()).add("item", IntegerType()).add("
 
 @dataclass(frozen=True, kw_only=True)
 class ALS(Algorithm):
-    """It fits ratings less their mean, which suits it far better, and predicts the mean where it gives NaN."""
+    """It fits ratings less their mean, and so predicts the mean where Spark would give NaN."""
 
     rank: int = setting(10, "Factors for each user and item.", at_least=1, search=(5, 10, 20))
     reg_param: float = setting(
-        0.3, "The L2 penalty, for each rating of a row.", at_least=0, search=(0.1, 0.2, 0.3, 0.5)
+        0.25, "The L2 penalty, for each rating of a row.", at_least=0, search=(0.1, 0.15, 0.2, 0.25, 0.3, 0.5)
     )
     # Without a checkpoint folder, a longer lineage overflows the JVM's stack.
     max_iter: int = setting(10, "Rounds of training.", at_least=1, at_most=20)
@@ -49,7 +49,11 @@ class ALS(Algorithm):
         als = recommendation.ALS(
             numUserBlocks=blocks.count, numItemBlocks=blocks.count, **self.spark_params()
         )
-        model = als.fit(rows)
+        try:
+            rows.cache().count()  # ALS first peeks at one row, which would kill a Python worker
+            model = als.fit(rows)
+        finally:
+            rows.unpersist()
         return {
             "user_vectors": self._vectors(model.userFactors, data.users),
             "item_vectors": self._vectors(model.itemFactors, data.items),
@@ -74,7 +78,7 @@ class ALS(Algorithm):
 class ImplicitALS(ALS):
     """ALS with implicitPrefs on who rated what. It predicts no ratings, but this is how ALS ranks well."""
 
-    rank: int = setting(16, "Factors for each user and item.", at_least=1, search=(8, 16, 32, 64))
+    rank: int = setting(10, "Factors for each user and item.", at_least=1, search=(5, 10, 20, 64))
     reg_param: float = setting(
         0.1, "The L2 penalty, for each rating of a row.", at_least=0, search=(0.01, 0.1, 0.3, 1.0)
     )

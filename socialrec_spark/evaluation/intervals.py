@@ -6,7 +6,7 @@ worked out again without each bucket in turn.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 import numpy as np
 from scipy.special import stdtrit
@@ -21,6 +21,7 @@ from socialrec_spark.kernels.jit import Array
 
 BUCKETS = 20
 LEVEL = 0.95
+_NEGLIGIBLE = 1e-7  # two fits of one model may differ by this much in float32
 
 BucketSums = dict[str, list[list[float]]]  # [name of the sum][bucket][group]
 
@@ -72,7 +73,7 @@ def _sums_by_bucket(both: tuple[Block, tuple[Pairs, Array]], task: _Task) -> Sta
         sums = _block_sums((block, Pairs(*(column[buckets == bucket] for column in test))), task)
         listed |= np.asarray(sums.pop("listed", False))
         each.append(sums)
-    return {name: np.array([sums[name] for sums in each], float) for name in each[0]} | {"listed": listed}
+    return {"listed": listed, **{name: np.array([sums[name] for sums in each], float) for name in each[0]}}
 
 
 def estimate(
@@ -107,3 +108,19 @@ def _without_each_bucket(splits: Sequence[BucketSums], metric: str, group: str) 
     left_out = filled if len(filled) > 1 else filled[:0]
     kept_totals, kept_counts = (part.sum() - np.append(0, part[left_out]) for part in (totals, counts))
     return (kept_totals / kept_counts) ** mean.power
+
+
+def loss(metric: str, found: Estimate | None) -> float:
+    """Lower is better, whichever the metric, and a missing value is worst."""
+    if found is None:
+        return np.inf
+    return found["value"] if metric in ERRORS else -found["value"]
+
+
+def judged(metric: str, difference: Estimate | None) -> Literal["better", "worse", "unclear"]:
+    """What a paired difference shows: nothing, unless its interval leaves out zero."""
+    if difference is None or difference["low"] is None or difference["high"] is None:
+        return "unclear"
+    if difference["low"] <= _NEGLIGIBLE and difference["high"] >= -_NEGLIGIBLE:
+        return "unclear"
+    return "better" if loss(metric, difference) < 0 else "worse"

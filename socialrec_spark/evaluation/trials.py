@@ -126,11 +126,11 @@ class Trials:
         self, candidates: Sequence[Candidate], splits: Sequence[Split], stage: str = "fits"
     ) -> list[Result]:
         """A result for each candidate and split, in that order. `stage` names the work in the progress."""
-        self._check(candidates)
+        self.check(candidates)
         jobs = [_Job(each, split, self._identity(each, split)) for each in candidates for split in splits]
         distinct = {job.file_name: job for job in jobs}
         saved = {name: outcome for name in distinct if (outcome := self._load(name))}
-        outcomes = {name: outcome | {"reused": True} for name, outcome in saved.items()}
+        outcomes: dict[str, Outcome] = {name: outcome | {"reused": True} for name, outcome in saved.items()}
         self._report(stage, len(outcomes), len(distinct))
         for job, outcome in self._outcomes([job for name, job in distinct.items() if name not in saved]):
             # Through JSON, so that a fresh result is the same as a saved one.
@@ -141,7 +141,8 @@ class Trials:
             self._report(stage, len(outcomes), len(distinct))
         return [Result(job.candidate.label, job.split.label, **outcomes[job.file_name]) for job in jobs]
 
-    def _check(self, candidates: Sequence[Candidate]) -> None:
+    def check(self, candidates: Sequence[Candidate]) -> None:
+        """Refuse candidates that cannot run on this data."""
         labels = [candidate.label for candidate in candidates]
         for candidate in candidates:
             if labels.count(candidate.label) > 1:
