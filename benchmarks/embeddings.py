@@ -6,27 +6,25 @@ python -m benchmarks.embeddings --users 1000000 --edges 20000000 --methods spect
 
 import argparse
 import os
-import threading
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 import scipy.sparse
 from pyspark.sql import DataFrame, SparkSession
 from scipy.stats import rankdata
 
-from socialrec_spark.graph.embedding import EmbeddingSettings, embed, without_isolated
+from benchmarks.timing import watched
+from socialrec_spark.graph.embedding import EmbeddingSettings, embed
 from socialrec_spark.graph.settings import METHODS, WALK_METHODS
 from socialrec_spark.graph.vectors import unit_rows
 from socialrec_spark.graph.walks import random_walks
 from socialrec_spark.graph.word2vec import word2vec
 from socialrec_spark.kernels.jit import Array
-from socialrec_spark.kernels.sparse import Csr, from_scipy
+from socialrec_spark.kernels.sparse import Csr, from_scipy, without_isolated
 from socialrec_spark.session import local_session
 
 HELD_OUT_SHARE = 0.1
@@ -91,28 +89,9 @@ def split_edges(edges: Array, seed: int = 0) -> EdgeSplit:
 @contextmanager
 def measured(label: str) -> Iterator[None]:
     """Print the block's time and the peak resident memory of this process and its JVM."""
-    process, done, peak = psutil.Process(), threading.Event(), 0
-
-    def watch() -> None:
-        nonlocal peak
-        while True:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(
-                    peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)])
-                )
-            if done.wait(0.2):
-                return
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    start = time.perf_counter()
-    try:
+    with watched() as usage:
         yield
-        seconds = time.perf_counter() - start
-    finally:
-        done.set()
-        watcher.join()
-    print(f"\n{label:<24}{seconds:>9.1f}{peak / 2**30:>10.2f}", end="", flush=True)
+    print(f"\n{label:<24}{usage.seconds:>9.1f}{usage.peak['all']:>10.2f}", end="", flush=True)
 
 
 def run_gensim(walks: DataFrame, users: int, settings: EmbeddingSettings) -> Array:

@@ -3,7 +3,9 @@
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +22,15 @@ NO_CONNECT = (
 
 
 def local_session(
-    graphframes: bool = True, verbose: bool = False, conf: Mapping[str, str] | None = None
+    graphframes: bool = True,
+    verbose: bool = False,
+    native_blas: bool = False,
+    conf: Mapping[str, str] | None = None,
 ) -> SparkSession:
-    """A session on this machine's cores. `graphframes` fetches that JAR, once, from Maven Central."""
+    """A session on this machine's cores. `graphframes` fetches that JAR, once, from Maven Central.
+
+    The JVM's native BLAS is off by default: Word2Vec's vectors are so short that each call costs more than it saves.
+    """
     if not (
         shutil.which("java")
         or shutil.which("java", path=os.path.join(os.environ.get("JAVA_HOME", ""), "bin"))
@@ -31,6 +39,9 @@ def local_session(
             "Spark needs Java 17 or later, and none was found: install a JDK, or set JAVA_HOME"
         )
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    java_options = ["-XX:+UseParallelGC", f"-Ddev.ludovic.netlib.blas.allowNative={str(native_blas).lower()}"]
+    if not verbose:
+        java_options.append(f"-Dlog4j2.configurationFile={QUIET_LOG.as_uri()}")
     settings = {
         "spark.master": "local[*]",
         "spark.app.name": "socialrec",
@@ -45,14 +56,32 @@ def local_session(
         # Nothing crosses a network here, so compressing only costs time.
         "spark.shuffle.compress": "false",
         "spark.broadcast.compress": "false",
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC"
-        + ("" if verbose else f" -Dlog4j2.configurationFile={QUIET_LOG.as_uri()}"),
+        "spark.driver.extraJavaOptions": " ".join(java_options),
     }
     if graphframes:
         from socialrec_spark.graph.jar import package_coordinate
 
         settings["spark.jars.packages"] = package_coordinate()
-    return SparkSession.builder.config(map={**settings, **(conf or {})}).getOrCreate()
+    with nullcontext() if verbose else _stderr_held_back():
+        return SparkSession.builder.config(map={**settings, **(conf or {})}).getOrCreate()
+
+
+@contextmanager
+def _stderr_held_back() -> Iterator[None]:
+    """The JVM inherits a scratch file as its stderr, for its banners. That is shown only if it fails to start."""
+    ours = os.dup(2)
+    with tempfile.TemporaryFile() as scratch:
+        os.dup2(scratch.fileno(), 2)
+        try:
+            yield
+        except Exception as error:
+            scratch.seek(0)
+            raise SocialRecError(
+                f"Spark did not start: {error}\n{scratch.read().decode(errors='replace')[-2000:]}"
+            ) from error
+        finally:
+            os.dup2(ours, 2)
+            os.close(ours)
 
 
 def classic_session(owner: Any) -> SparkSession:

@@ -21,6 +21,11 @@ class Algorithm(Settings, ABC):
     scoring_settings: ClassVar[tuple[str, ...]] = ()  # the fields that may change after the fit
 
     @property
+    def ranks(self) -> dict[str, int]:
+        """The settings that give the state's arrays their widths."""
+        return {name: value for name, value in vars(self).items() if name.endswith("rank")}
+
+    @property
     def takes_graph(self) -> bool:
         return self.graph_use != "none"
 

@@ -34,7 +34,7 @@ def positions(ids: Column, among: pa.Array) -> Array:
         ids, among = (
             column.cast(pa.int64()) if both_integers else as_text(column) for column in (ids, among)
         )
-    return np.array(pc.index_in(ids, value_set=among, skip_nulls=True).fill_null(-1))
+    return np.require(pc.index_in(ids, value_set=among, skip_nulls=True).fill_null(-1), requirements="W")
 
 
 def distinct(columns: Sequence[Column]) -> pa.Array:

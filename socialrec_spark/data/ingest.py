@@ -85,10 +85,10 @@ def ingest(
     settings: DataSettings,
     sources: Sources | None = None,
     implicit: bool = False,
-    rank: int = 0,
+    ranks: tuple[int, int] = (0, 0),
     embedded: IdIndex | None = None,
 ) -> tuple[IndexedData, dict[str, int]]:
-    """The data, and counts of what was cleaned. `rank` is for the estimate of memory.
+    """The data, and counts of what was cleaned. `ranks` are for the estimate of memory.
 
     `embedded` are users who have a vector, and so are users even without a rating or an edge.
     """
@@ -103,7 +103,7 @@ def ingest(
         follows = graph.among(users) if graph else sparse.empty(len(users))
         count = settings.num_blocks or default_block_count(seen.rows, cores(spark))
         edges = follows.entries * (1 if settings.directed else 2)
-        check_memory(spark, Size(len(users), len(items), seen.rows, edges, rank, count))
+        check_memory(spark, Size(len(users), len(items), seen.rows, edges, ranks[0], count, ranks[1]))
 
         bounds = balanced_bounds(seen.counts_among("user", users) + ROW_WORK, count)
         seen.tables.tasks = task_count(spark, seen.rows)

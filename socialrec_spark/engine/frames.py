@@ -57,6 +57,8 @@ class Tables(SparkBlocks[pa.Table]):
 
     def uncache(self) -> None:
         self._batches.unpersist()
+        for sent in self._derived:
+            sent.uncache()
 
 
 def arrow_schema(spark: SparkSession, schema: StructType) -> pa.Schema:

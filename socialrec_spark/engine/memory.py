@@ -23,6 +23,7 @@ class Size:
     edges: int
     rank: int
     blocks: int
+    other_factors: int = 0  # further numbers that the model keeps for each user and item
 
     @property
     def sums_bytes(self) -> int:
@@ -32,7 +33,7 @@ class Size:
     @property
     def state_bytes(self) -> int:
         return (
-            4 * (self.rank + 5) * (self.users + self.items)
+            4 * (self.rank + self.other_factors + 5) * (self.users + self.items)
             + self.sums_bytes * min(self.users, self.items)
             + 4 * self.edges
         )

@@ -82,7 +82,8 @@ def _in_place(pairs: DataFrame, schema: StructType, predictor: _Predictor) -> Da
             extended = shared.extended(table, None, *shared.numbers(table))
             yield from extended.rename_columns(wanted.names).cast(wanted).to_batches()
 
-    return pairs.mapInArrow(extend, schema)
+    # mapInArrow cannot take a name with a dot in it, or one that is used twice.
+    return pairs.toDF(*(f"column{number}" for number in range(len(pairs.columns)))).mapInArrow(extend, schema)
 
 
 def _beside_friends(

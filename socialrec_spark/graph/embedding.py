@@ -9,12 +9,12 @@ from socialrec_spark.graph.line import line
 from socialrec_spark.graph.settings import EmbeddingSettings
 from socialrec_spark.graph.spectral import spectral
 from socialrec_spark.kernels.jit import Array
-from socialrec_spark.kernels.sparse import Csr
+from socialrec_spark.kernels.sparse import Csr, without_isolated
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-__all__ = ["EmbeddingSettings", "embed", "without_isolated"]
+__all__ = ["EmbeddingSettings", "embed"]
 
 
 def embed(spark: "SparkSession", graph: Csr, settings: EmbeddingSettings) -> Array:
@@ -27,15 +27,6 @@ def embed(spark: "SparkSession", graph: Csr, settings: EmbeddingSettings) -> Arr
         linked, subgraph = without_isolated(graph)
         vectors[linked] = _embed_linked(spark, subgraph, settings)
     return vectors
-
-
-def without_isolated(graph: Csr) -> tuple[Array, Csr]:
-    """A mask of the users who have an edge, and the graph renumbered to them alone."""
-    linked = graph.lengths() > 0
-    linked[graph.indices] = True
-    new_index = np.cumsum(linked, dtype=np.int32) - np.int32(1)
-    indptr = np.append(graph.indptr[:-1][linked], graph.entries)
-    return linked, Csr(indptr, new_index[graph.indices], graph.values)
 
 
 def _embed_linked(spark: "SparkSession", graph: Csr, settings: EmbeddingSettings) -> Array:

@@ -86,9 +86,10 @@ class Recommender(StoredWithFrames, Estimator[RecommenderModel]):
             else None
         )
         trust = self.trust if algorithm.takes_graph else None
-        settings, rank = self.settings(DataSettings), getattr(algorithm, "rank", 0)
+        settings, rank = self.settings(DataSettings), algorithm.ranks.get("rank", 0)
+        ranks = (rank, sum(algorithm.ranks.values()) - rank)
         indexed, cleaned = ingest(
-            ratings, trust, settings, options.sources, algorithm.is_implicit, rank, given and given[0]
+            ratings, trust, settings, options.sources, algorithm.is_implicit, ranks, given and given[0]
         )
         timings = {"indexing": time.perf_counter() - started}
         try:
@@ -138,6 +139,11 @@ class Recommender(StoredWithFrames, Estimator[RecommenderModel]):
             require_jar(spark)
         if self.initialModel and not isinstance(self.initialModel, self.model_type):
             raise InputError(f"{name} cannot start from a {type(self.initialModel).__name__}")
+        earlier = self.initialModel.fitted.algorithm if self.initialModel else algorithm
+        if (earlier.ranks, earlier.is_implicit) != (algorithm.ranks, algorithm.is_implicit):
+            raise InputError(
+                "a warm start needs the ranks and implicitPrefs of the model that it starts from"
+            )
 
     def _embed(self, spark: SparkSession, indexed: IndexedData, run: Run) -> Array:
         settings = self.settings(EmbeddingSettings)

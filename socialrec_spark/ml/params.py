@@ -85,7 +85,8 @@ class SettingsParams(Params):
                 close = difflib.get_close_matches(name, self.declared, 1)
                 hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(sorted(self.declared))}"
                 raise InputError(f"{type(self).__name__} has no Param {name!r}; {hint}")
-            self.set(self.getParam(name), value)
+            param = self.getParam(name)
+            self.set(param, param.typeConverter(value))  # `set` alone would hide our error in its own
         return self
 
     def settings(self, kind: type[S]) -> S:

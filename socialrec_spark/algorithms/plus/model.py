@@ -1,6 +1,6 @@
 """SPMFPlus: the rating half says how a user would rate an item, and the ranking half which they will pick."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,6 +37,8 @@ class SPMFPlus(RatingModel):
             )
 
     def fit(self, data: Dataset, run: Run) -> State:
+        # An earlier model has seen the ratings that a fresh fit holds out, so a warm start keeps what those taught.
+        run = replace(run, updating=run.warm_start is not None)
         state = {} if self.implicit_prefs else super().fit(data, run)
         if run.validate:  # a trial that only counts the rating half's rounds
             return state
