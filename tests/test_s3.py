@@ -1,11 +1,15 @@
 import pytest
 
+from socialrec_spark import SPMF, load_model
+from socialrec_spark.cli.publishing import publish
 from socialrec_spark.data.files import read_table
 from socialrec_spark.engine.filesystem import Location
 from socialrec_spark.engine.outputs import write_output
 from socialrec_spark.engine.versions import Versions
 from socialrec_spark.errors import InputError
+from socialrec_spark.ml.estimator import FitOptions
 from tests import s3
+from tests.small import RATINGS, TRUST, frame, predictions, small_rows
 from tests.test_filesystem import check_round_trips
 from tests.test_outputs import scores
 from tests.test_versions import check_racing_writers
@@ -37,3 +41,13 @@ def test_a_folder_that_holds_something_is_refused(s3_spark, s3_root):
     for versioned in (False, True):
         with pytest.raises(InputError, match="holds"):
             write_output(scores(s3_spark), s3_root, versioned=versioned)
+
+
+def test_models_and_checkpoints_live_on_s3(s3_spark, s3_root):
+    rows, edges = small_rows()
+    ratings, trust = frame(s3_spark, rows, RATINGS), frame(s3_spark, edges, TRUST)
+    estimator = SPMF(trust=trust, maxIter=2, checkpointDir=f"{s3_root}/snapshots")
+    model = estimator.fit_with(ratings, FitOptions(keep_checkpoints=True))
+    assert estimator.fit(ratings).summary.resumed == {"training": 2}
+    publish(model, Versions(Location(s3_spark, f"{s3_root}/model")))
+    assert predictions(load_model(f"{s3_root}/model"), ratings) == predictions(model, ratings)
