@@ -126,5 +126,6 @@ def _best_rank(study: Study) -> Verdict:
     )
     errors = [sweep.value(rank, "rmse") for rank in sweep.labels]
     return sweep.peaks_at(str(published.BEST_DIMENSION), "rmse"), (
-        f"lowest at {sweep.best(sweep.labels, 'rmse')}; RMSE runs from {np.min(errors):.4f} to {np.max(errors):.4f}."
+        f"lowest at {sweep.best(sweep.labels, 'rmse')}; "
+        f"RMSE runs from {np.min(errors):.4f} to {np.max(errors):.4f}."
     )
