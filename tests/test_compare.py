@@ -16,6 +16,7 @@ from socialrec_spark.data.ingest import Sources
 from socialrec_spark.errors import DivergedError, InputError
 from socialrec_spark.evaluation import compare_report
 from socialrec_spark.evaluation import trials as runner
+from socialrec_spark.evaluation.als import ALS, ImplicitALS
 from socialrec_spark.evaluation.compare import run_comparison
 from socialrec_spark.evaluation.intervals import BUCKETS, estimate, judged
 from socialrec_spark.evaluation.metrics import GROUPS, measure
@@ -245,6 +246,15 @@ def test_embeddings_are_made_once_for_each_graph(monkeypatch):
 def test_bad_input_is_refused(sparse_data, attempt, message):
     with pytest.raises(InputError, match=message):
         attempt(local_trials(replace(sparse_data, follows=sparse.empty(sparse_data.users))))
+
+
+def test_als_has_an_answer_for_new_users():
+    data = local_dataset(Pairs(np.array([0, 1]), np.array([0, 1]), np.array([1, 4])), (3, 2))
+    users, items = np.float32([[1, 0], [3, 0], [0, 0], [0, 0]]), np.float32([[1, 0], [2, 0], [0, 0]])
+    state, new = {"user_vectors": users, "item_vectors": items}, np.int32([2, -1])
+    predicted = ALS().scorer(state, data).describe(None, new, np.int32([0, 1]))["prediction"]
+    assert predicted.tolist() == [2.5, 2.5]
+    assert ImplicitALS().scorer(state, data).scores(None, new).tolist() == [[2, 4], [2, 4]]
 
 
 def test_overrides_reach_the_references_only_by_name():

@@ -91,6 +91,9 @@ class ImplicitALS(ALS):
         return super().spark_params() | {"implicitPrefs": True, "alpha": self.alpha}
 
     def scorer(self, state: State, data: Dataset) -> Scorer:
-        scorer = super().scorer(state, data)
+        # Where ALS has no answer, the average user's list is far better than a tie.
+        users, has_rated = state["user_vectors"].copy(), np.append(data.user_counts > 0, False)
+        users[~has_rated] = users[has_rated].mean(axis=0)
+        scorer = super().scorer(state | {"user_vectors": users}, data)
         scorer.predicts_ratings = False
         return scorer

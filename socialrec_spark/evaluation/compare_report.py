@@ -26,7 +26,7 @@ Comparison = dict[str, Any]
 
 _ACTIVITY = [name for name, _, _ in ACTIVITY]
 _GRAPH_TONES: dict[str, Tone] = {"helps": "good", "hurts": "bad", "mixed": ""}
-_MOST_LINES = 6
+_MOST_LINES = 4
 
 
 def write(comparison: Comparison, folder: ReportFolder) -> None:
@@ -149,19 +149,19 @@ def _add_differences(page: Page, comparison: Comparison) -> None:
         page.figure(
             _differences_plot(comparison), "Differences with 95% intervals. Blue models use the graph."
         )
-    for kind, others, caption in (
-        ("minusBaseline", comparison["baselines"], "Each model minus the baseline"),
-        ("minusBest", comparison["best"], "Each model minus the best"),
+    for kind, others, itself in (
+        ("minusBaseline", comparison["baselines"], "baseline"),
+        ("minusBest", comparison["best"], "best"),
     ):
         rows = [
             [label]
             + [
-                Cell(None) if others[metric] == label else difference_cell(metric, difference)
+                Cell(itself, "muted") if others[metric] == label else difference_cell(metric, difference)
                 for metric, difference in model[kind]["all"].items()
             ]
             for label, model in comparison["models"].items()
         ]
-        page.table(["Model", *_titles(comparison)], rows, caption)
+        page.table(["Model", *_titles(comparison)], rows, f"Each model minus the {itself}")
     page.note("Green is clearly better and orange clearly worse; a grey interval includes zero.")
 
 

@@ -13,7 +13,7 @@ TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "unclear": "muted"}
 
 def new_page(title: str, record: Mapping[str, Any]) -> Page:
     inputs, split = record["inputs"], record["split"]
-    files = " and ".join(name.rstrip("/").rpartition("/")[2] for name in inputs.values() if name)
+    files = " and ".join("/".join(name.rstrip("/").split("/")[-2:]) for name in inputs.values() if name)
     count, first = len(split["parts"]), split["parts"][0]
     how = {
         "kfold": f"{count}-fold cross-validation",

@@ -184,8 +184,10 @@ class Trials:
 
     def _outcomes(self, jobs: list[_Job]) -> Iterator[tuple[_Job, Outcome]]:
         """In the order in which they finish."""
-        small = [job for job in jobs if self._fits_in_a_task(job.candidate)]
+        small: list[_Job] = []
+        large: list[_Job] = []
         for job in jobs:
+            (small if self._fits_in_a_task(job.candidate) else large).append(job)
             self._data_for(job.candidate)  # embeddings use every core, and must not be made twice
         # Each thread waits for a Spark job of one task, so a slow fit holds up no other.
         pool = ThreadPoolExecutor(self.side_by_side)
@@ -195,9 +197,8 @@ class Trials:
                 yield running[finished], finished.result()
         finally:
             pool.shutdown(cancel_futures=True)
-        for job in jobs:
-            if job not in small:
-                yield job, self._outcome(job, distributed=True)
+        for job in large:
+            yield job, self._outcome(job, distributed=True)
 
     def _outcome(self, job: _Job, distributed: bool) -> Outcome:
         candidate = job.candidate
