@@ -311,12 +311,14 @@ def test_distributed_and_one_task_fits_agree_and_a_pair_goes_by_its_latest_row(s
     rows = files[0]
     repeats = rows.nsmallest(50, "time").assign(time=10**6)
     both = pd.concat([rows, repeats]).astype({"user": str})
-    candidate, splits = replace(BIAS, params={"maxIter": 1}, extract=mean_rating), [ByTime(0.5)]
+    candidate, splits = Candidate("spmf", "spmf", {"maxIter": 1}, extract=mean_rating), [ByTime(0.5)]
     frame, settings = spark.createDataFrame(both).repartition(3), runner.DataSettings(num_blocks=3)
-    with open_trials(frame, None, settings=settings, by_time=True) as trials:
+    trust = spark.createDataFrame([(user, user + 1) for user in range(150)], "src long, dst long")
+    with open_trials(frame, trust, settings=settings, by_time=True) as trials:
         (small,) = trials.run([candidate], splits)
         monkeypatch.setattr(runner, "MOST_RATINGS_IN_A_TASK", 0)
         (large,) = trials.run([candidate], splits)
+    assert 0 < large.last_round["eta0"] < 1
     assert large.distributed and not small.distributed
     for group in GROUPS:
         assert large.metrics[group] == close_to(small.metrics[group])
