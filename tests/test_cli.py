@@ -171,7 +171,8 @@ def test_generate_embed_and_train_on_the_result(run, tmp_path):
     assert run("embed --trust @data/trust --method spectral --set dimensions=4 --out @vectors").code == 0
     assert (
         run(
-            "train --algorithm merp --set maxIter=1 --ratings @data/ratings --embeddings @vectors --model @model"
+            "train --algorithm merp --set maxIter=1 --ratings @data/ratings --embeddings @vectors "
+            "--model @model"
         ).code
         == 0
     )
@@ -179,7 +180,8 @@ def test_generate_embed_and_train_on_the_result(run, tmp_path):
 
 def test_help_imports_nothing_heavy():
     script = (
-        "import sys; from socialrec_spark.cli.main import socialrec; socialrec.main(['--help'], standalone_mode=False);"
+        "import sys; from socialrec_spark.cli.main import socialrec; socialrec.main(['--help'], "
+        "standalone_mode=False);"
         "assert not {'pyspark', 'numpy', 'numba'} & set(sys.modules)"
     )
     shown = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout

@@ -90,7 +90,8 @@ class Job:
         written = write_output(frame, out, format_, versioned, manifest)
         if written.get("formulaRows"):
             say(
-                f"{written['formulaRows']:,} row(s) hold text that a spreadsheet would take for a formula: import the columns as text"
+                f"{written['formulaRows']:,} row(s) hold text that a spreadsheet would take for a "
+                "formula: import the columns as text"
             )
         cold = f", {written['coldShare']:.1%} of them cold" if "coldShare" in written else ""
         click.echo(f"Wrote {written['rows']:,} rows to {written['path'].removeprefix('file:')}{cold}")

@@ -55,7 +55,8 @@ class Iterative(Algorithm):
     max_iter: int = setting(15, "Rounds of training.", at_least=1)
     validation_fraction: float = setting(
         0.0,
-        "Above 0, hold out this share of the ratings to find the best number of rounds, then fit on all of them.",
+        "Above 0, hold out this share of the ratings to find the best number of rounds, then fit "
+        "on all of them.",
         at_least=0,
         at_most=0.5,
     )

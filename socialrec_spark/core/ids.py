@@ -4,6 +4,7 @@ the input's order has no effect, and any range of numbers is a random sample."""
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from socialrec_spark.core.dataset import Dataset
 from socialrec_spark.kernels.draws import hash_texts
 from socialrec_spark.kernels.jit import Array
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def as_text(ids: Column) -> Column:

@@ -29,7 +29,7 @@ def add(total: Statistics, part: Statistics) -> Statistics:
         if isinstance(values, Rows) and isinstance(so_far, Rows):
             total[name] = _add_rows(so_far, values)
         else:
-            total[name] = np.add(so_far, values)
+            total[name] = np.asarray(so_far) + np.asarray(values)
     return total
 
 

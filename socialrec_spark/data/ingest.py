@@ -98,7 +98,9 @@ def ingest(
     try:
         if not seen.rows:
             raise InputError(f"{sources.ratings}: there are no ratings")
-        users = _user_index(seen, {sources.trust: graph and graph.users, "embeddings": embedded}, sources)
+        users = _user_index(
+            seen, {sources.trust: graph.users if graph else None, "embeddings": embedded}, sources
+        )
         items = IdIndex.of(*in_one_type([seen.ids("item")], seen.sql_types["item"]))
         follows = graph.among(users) if graph else sparse.empty(len(users))
         count = settings.num_blocks or default_block_count(seen.rows, cores(spark))
@@ -147,5 +149,5 @@ def fingerprint(users: IdIndex, items: IdIndex, checksum: Array, follows: Csr) -
 def digest(*arrays: Array) -> str:
     hashed = hashlib.sha256()
     for array in arrays:
-        hashed.update(np.ascontiguousarray(array))
+        hashed.update(np.ascontiguousarray(array).data)
     return hashed.hexdigest()[:32]

@@ -63,7 +63,8 @@ def scale_of(
 def scale_of_counts(spread: Spread, source: str) -> Scale:
     if spread.low < 0:
         raise InputError(
-            f"{source}: counts cannot be negative, but {spread.counts[spread.values < 0].sum():,} are, such as {spread.low:g}"
+            f"{source}: counts cannot be negative, but {spread.counts[spread.values < 0].sum():,} "
+            f"are, such as {spread.low:g}"
         )
     return Scale(0.0, spread.high, spread.total / int(spread.counts.sum()), given_threshold=0.0)
 
@@ -73,7 +74,8 @@ def check_within(spread: Spread, low: float, high: float, source: str) -> None:
         count = spread.counts[(spread.values < np.float32(low)) | (spread.values > np.float32(high))].sum()
         example = spread.low if spread.low < np.float32(low) else spread.high
         raise InputError(
-            f"{source}: {max(count, 1):,} rating(s) are outside the scale of {low:g} to {high:g}, such as {example:g}. "
+            f"{source}: {max(count, 1):,} rating(s) are outside the scale of {low:g} to {high:g}, "
+            f"such as {example:g}. "
             "Correct them, or train with a wider ratingScale"
         )
 

@@ -1,6 +1,7 @@
 """DataFrames to Arrow tables and back, without ever making a Row."""
 
 from collections.abc import Callable, Iterable, Iterator
+from inspect import signature
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -62,9 +63,12 @@ class Tables(SparkBlocks[pa.Table]):
 
 
 def arrow_schema(spark: SparkSession, schema: StructType) -> pa.Schema:
+    options: dict[str, Any] = (
+        {"timezone": "UTC"} if "timezone" in signature(to_arrow_schema).parameters else {}
+    )
     if spark.version >= "4" and spark.conf.get("spark.sql.execution.arrow.useLargeVarTypes") == "true":
-        return to_arrow_schema(schema, prefers_large_types=True, timezone="UTC")
-    return to_arrow_schema(schema, **({"timezone": "UTC"} if spark.version >= "4.2" else {}))
+        options["prefers_large_types"] = True
+    return to_arrow_schema(schema, **options)
 
 
 def chunks(
@@ -86,7 +90,7 @@ def chunks(
 def collect_table(frame: DataFrame) -> pa.Table:
     """For what has a row for each user, item or edge; never for ratings."""
     schema = arrow_schema(frame.sparkSession, frame.schema)
-    batches = frame._collect_as_arrow()
+    batches = frame._collect_as_arrow()  # type: ignore[operator]
     return pa.Table.from_batches(batches) if batches else schema.empty_table()
 
 

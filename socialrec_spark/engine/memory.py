@@ -58,7 +58,7 @@ def check_memory(spark: SparkSession, size: Size) -> None:
         raise InputError(f"users, items and edges may each number at most {MOST_ROWS:,}")
     if size.ratings // size.blocks > MOST_ROWS // 8:
         raise InputError(f"{size.ratings:,} ratings are too many for {size.blocks} block(s): raise numBlocks")
-    master, tasks = spark.sparkContext.master, task_count(spark, size.ratings)
+    master, tasks = str(spark.sparkContext.master), task_count(spark, size.ratings)
     results = size.result_bytes(tasks)
     # Spark counts even a small result against the limit, and 0 means none.
     _require(
@@ -97,7 +97,8 @@ def check_memory(spark: SparkSession, size: Size) -> None:
 def _require(needed: int, limit: int, what: str, remedy: str) -> None:
     if 0 < limit < needed:
         raise InputError(
-            f"this fit needs about {needed / 2**20:,.0f} MiB for {what}, which has {limit / 2**20:,.0f} MiB: {remedy}"
+            f"this fit needs about {needed / 2**20:,.0f} MiB for {what}, which has "
+            f"{limit / 2**20:,.0f} MiB: {remedy}"
         )
 
 

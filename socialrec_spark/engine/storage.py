@@ -56,7 +56,8 @@ def read_metadata(folder: Location) -> dict[str, Any]:
         ) from error
     if version > FORMAT_VERSION:
         raise InputError(
-            f"{folder} has format version {version}, and this socialrec_spark reads up to {FORMAT_VERSION}: upgrade it"
+            f"{folder} has format version {version}, and this socialrec_spark reads up to "
+            f"{FORMAT_VERSION}: upgrade it"
         )
     sizes = folder.file_sizes()
     for name, size in metadata["files"].items():

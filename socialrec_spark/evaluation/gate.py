@@ -33,7 +33,10 @@ def check_not_worse(new: RecommenderModel, live: RecommenderModel, test: DataFra
         ours, theirs = (next(iter(result.values()))["all"][metric] or 0.0 for result in results)
     finally:
         unseen.unpersist()
-    verdict = f"{metric.upper()} is {ours:.4f} against {theirs:.4f} for the live model, on {rows:,} rows that neither has seen"
+    verdict = (
+        f"{metric.upper()} is {ours:.4f} against {theirs:.4f} for the live model, on {rows:,} rows that "
+        "neither has seen"
+    )
     if (ours - theirs if by_error else theirs - ours) > margin:
         raise WorseModelError(f"not published: {verdict}")
     return verdict

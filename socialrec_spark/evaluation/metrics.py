@@ -121,11 +121,11 @@ def _ranking_sums(block: Block, relevant: _Relevant, task: _Task) -> Statistics:
     ideal = np.append(0, np.cumsum(discount(np.arange(1, pairs.lengths().max(initial=0) + 1))))
     full_gains = discount(_full_ranks(block, relevant, hidden, task)) if task.full_list else None
 
-    def of_group(group: Array) -> dict[str, Array]:
+    def of_group(group: Array) -> dict[str, Array | float]:
         wanted = np.bincount(owner[group], minlength=len(users))
         counted = wanted > 0
 
-        def per_user(values: Array, best: Array) -> Array:
+        def per_user(values: Array, best: Array) -> float:
             return np.sum(np.bincount(owner[group], values[group], len(users))[counted] / best[counted])
 
         listed = np.zeros(scorer.items + 1, bool)

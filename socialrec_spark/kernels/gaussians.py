@@ -4,6 +4,7 @@ A symmetric K×K matrix is packed as its lower triangle, row by row: (i, j) is a
 So the matrix of the first K - 1 variables is a prefix of the packed whole.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +24,10 @@ def pack(matrix: Array) -> Array:
 
 
 def unpack(packed: Array, size: int) -> Array:
-    row, column = np.indices((size, size))
-    return packed[..., _at.py_func(np.maximum(row, column), np.minimum(row, column))]  # type: ignore[attr-defined]
+    matrix = np.empty((*packed.shape[:-1], size, size), packed.dtype)
+    rows, columns = np.tril_indices(size)
+    matrix[..., rows, columns] = matrix[..., columns, rows] = packed[..., : len(rows)]
+    return matrix
 
 
 @inlined
@@ -32,7 +35,8 @@ def _at(row: int, column: int) -> int:
     return row * (row + 1) // 2 + column
 
 
-class RowSums(NamedTuple):
+@dataclass(frozen=True)
+class RowSums:
     """What a row's update needs, summed over its pairs.
 
     A pair has a residual e and features x = [q, 1], q being the other side's D factors. Its terms are
@@ -118,8 +122,8 @@ def solve_rows(
         )
         stride = gram.strides[0] // 4
         flat = np.lib.stride_tricks.as_strided(gram, ((rows - 1) * stride + packed_size(size),), (4,))
-        given = (_or_absent(part) for part in (shift, diagonal, noise))
-        _solve(flat, stride, np.float32(weight), pack(prior), *given, mean, inverse)
+        shift, diagonal, noise = (_or_absent(part) for part in (shift, diagonal, noise))
+        _solve(flat, stride, float(weight), pack(prior), shift, diagonal, noise, mean, inverse)
     return Posterior(mean, inverse)
 
 

@@ -7,14 +7,17 @@ Positions are flat offsets into a C-contiguous float32 array and are not checked
 # mypy: allow-untyped-defs
 
 import operator
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 from socialrec_spark.kernels.jit import Array, inlined
+
+intrinsic: Any = extending.intrinsic  # its stubs count the typing context as an argument of every call
 
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)

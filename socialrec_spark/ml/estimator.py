@@ -3,6 +3,7 @@
 import time
 from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
+from inspect import Signature
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -45,6 +46,7 @@ class Recommender(StoredWithFrames, Estimator[RecommenderModel]):
     """
 
     model_type: ClassVar[type[RecommenderModel]]
+    __signature__: ClassVar[Signature]
     frame_names = ("trust", "embeddings")
 
     def __init_subclass__(cls) -> None:
@@ -118,7 +120,7 @@ class Recommender(StoredWithFrames, Estimator[RecommenderModel]):
             fit,
             timings,
             cleaned,
-            options.checkpoints and options.checkpoints.resumed,
+            options.checkpoints.resumed if options.checkpoints else None,
         )
         return model
 

@@ -1,5 +1,6 @@
 """Progress on stderr: a bar on a terminal, and plain lines anywhere else."""
 
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -40,25 +41,25 @@ def progress_on_stderr() -> Iterator[Progress]:
 class _Lines:
     def __init__(self) -> None:
         self.stage = ""
-        self.since, self.done_then, self.last_line = 0.0, 0, 0.0
+        self.marks: list[tuple[float, int]] = []  # (time, rounds done) within the stage
+        self.last_line = 0.0
 
     def __call__(self, stage: str, done: int, count: int) -> None:
         now = time.monotonic()
         if stage != self.stage:
-            self.stage, self.since, self.done_then, self.last_line = stage, now, done, -_SECONDS_BETWEEN_LINES
-            if done:
-                print(f"{stage}: resuming after round {done} of {count}", file=sys.stderr, flush=True)
-        elif done == self.done_then + 1 and count > 2 and done < count:
-            self.first_done = now  # the first round also builds blocks, so it says little about the rest
-        elif done == count or now - self.last_line >= _SECONDS_BETWEEN_LINES:
-            if done == count:
-                left = f"done in {now - self.since:.1f} s"
-            else:
-                pace = (
-                    (now - self.since) / (done - self.done_then)
-                    if count <= 2
-                    else (now - self.first_done) / (done - self.done_then - 1)
-                )
-                left = f"about {timedelta(seconds=round(pace * (count - done)))} left"
-            print(f"{stage}: {done} of {count}, {left}", file=sys.stderr, flush=True)
-            self.last_line = now
+            self.stage, self.marks, self.last_line = stage, [], -math.inf
+        self.marks.append((now, done))
+        if len(self.marks) == 1:
+            status = "already done" if done else None
+        elif done == count:
+            status = f"done in {now - self.marks[0][0]:.1f} s"
+        elif len(self.marks) > 2 and now - self.last_line >= _SECONDS_BETWEEN_LINES:
+            since, done_then = self.marks[
+                1
+            ]  # the first round also builds blocks, so it says little of the rest
+            left = (now - since) / (done - done_then) * (count - done)
+            status, self.last_line = f"about {timedelta(seconds=round(left))} left", now
+        else:
+            status = None
+        if status:
+            print(f"{stage}: {done} of {count}, {status}", file=sys.stderr, flush=True)

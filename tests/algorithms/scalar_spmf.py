@@ -1,4 +1,4 @@
-"""One round of SPMF-MNAR, a pair and a friend at a time, as equations 15-32 are printed and docs/spmf.md amends them."""
+"""One round of SPMF-MNAR, a pair and a friend at a time, from equations 15-32 as docs/spmf.md amends them."""
 
 import numpy as np
 from scipy.special import digamma, expit

@@ -28,7 +28,8 @@ def all_predictions(algorithm, data, run=None):
     scorer = algorithm.scorer(train(algorithm, data, run).state, data)
     items, rows = np.int32([*range(data.items), -1]), []
     blocks = data.with_friends.blocks
-    for block, user in [*((block, user) for block in blocks for user in block.users), (blocks[0], -1)]:
+    owned = [(block, user) for block in blocks for user in block.users]
+    for block, user in [*owned, (blocks[0], -1)]:
         rows.append(scorer.describe(block, np.full(len(items), user, np.int32), items)["prediction"])
     return np.array(rows)
 
