@@ -126,6 +126,13 @@ def test_search_finds_what_sorting_finds(random, rank, items, k, with_spread):
     assert found.scores == close(best, rel=1e-3, abs=1e-3)
 
 
+def test_tied_items_go_by_number_and_not_by_the_length_of_their_vectors():
+    items = np.column_stack([np.arange(501), np.zeros(501)]).astype(np.float32)
+    factors = Factors(np.float32([[0, 0.3], [1, 0]]), items)
+    found = factors.search(factors.catalogue(np.ones(500, bool)), np.arange(1), 3, sparse.empty(1))
+    assert found.items.tolist() == [[0, 1, 2]]
+
+
 @given(randoms)
 def test_overlay_prefers_the_upper_entries(random):
     under, over = random_matrix(random, 7, 9, 0.4), random_matrix(random, 7, 9, 0.4)

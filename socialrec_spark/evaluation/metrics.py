@@ -30,7 +30,7 @@ Metrics = dict[str, float | None]
 
 
 @dataclass(frozen=True)
-class _Task:
+class Task:
     scorer: Scorer
     k: int
     full_list: bool
@@ -60,12 +60,12 @@ def measure(
     and such users belong to block 0.
     """
     needs_friends = scorer.predicts_from_friends or (k and scorer.ranks_from_friends)
-    task = _Task(scorer, k or 0, full_list, np.append(data.graph.lengths() > 0, False), unseen_items)
-    sums = (data.with_friends if needs_friends else data.blocks).zip(test).sum(_block_sums, task)
-    return {name: _metrics(sums, group, task) for group, name in enumerate(GROUPS)}
+    task = Task(scorer, k or 0, full_list, np.append(data.graph.lengths() > 0, False), unseen_items)
+    sums = (data.with_friends if needs_friends else data.blocks).zip(test).sum(block_sums, task)
+    return {name: metrics_of(sums, group, task) for group, name in enumerate(GROUPS)}
 
 
-def _metrics(sums: State, group: int, task: _Task) -> Metrics:
+def metrics_of(sums: State, group: int, task: Task) -> Metrics:
     def mean(name: str, count: str) -> float | None:
         return float(sums[name][group] / sums[count][group]) if name in sums and sums[count][group] else None
 
@@ -82,7 +82,7 @@ def _metrics(sums: State, group: int, task: _Task) -> Metrics:
     }
 
 
-def _block_sums(both: tuple[Block, Pairs], task: _Task) -> Statistics:
+def block_sums(both: tuple[Block, Pairs], task: Task) -> Statistics:
     block, test = both
     users, items, scorer = np.maximum(test.users, -1), np.maximum(test.items, -1), task.scorer
     counts = np.append(block.ratings.lengths(), 0)[block.local(users)]
@@ -110,7 +110,7 @@ def _relevant(test: Pairs, groups: Array, threshold: float) -> _Relevant:
     return _Relevant(np.maximum(users, -1), pairs, groups[:, rows])
 
 
-def _ranking_sums(block: Block, relevant: _Relevant, task: _Task) -> Statistics:
+def _ranking_sums(block: Block, relevant: _Relevant, task: Task) -> Statistics:
     """DCG = Σ 1 / log2(rank + 1) over relevant items; NDCG divides by its best value; recall = found / relevant."""
     scorer, users, pairs = task.scorer, relevant.users, relevant.pairs
     hidden, owner = block.rated_by(users), pairs.row_of_entries()
@@ -145,7 +145,7 @@ def discount(rank: Array | int) -> Array:
     return 1 / np.log2(rank + 1)
 
 
-def _full_ranks(block: Block, relevant: _Relevant, hidden: Csr, task: _Task) -> Array:
+def _full_ranks(block: Block, relevant: _Relevant, hidden: Csr, task: Task) -> Array:
     """Each relevant item's place in its user's whole list, for equations 13-14 of the SPMF-MNAR paper."""
     scorer, pairs = task.scorer, relevant.pairs
     is_known = pairs.indices >= 0

@@ -98,6 +98,7 @@ class Trials:
     full_list: bool = False
     progress: Progress | None = None
     cleaned: dict[str, int] = field(default_factory=dict)
+    most_bytes_in_a_task: int = MOST_BYTES_IN_A_TASK
 
     def __post_init__(self) -> None:
         self.side_by_side = cores(self.spark) if self.spark else 1
@@ -244,7 +245,7 @@ class Trials:
 
     def _fits_in_a_task(self, candidate: Candidate) -> bool:
         size = self._size(candidate, 1)
-        is_small = size.ratings <= MOST_RATINGS_IN_A_TASK and size.task_bytes <= MOST_BYTES_IN_A_TASK
+        is_small = size.ratings <= MOST_RATINGS_IN_A_TASK and size.task_bytes <= self.most_bytes_in_a_task
         return is_small and candidate.algorithm not in SPARKS_OWN
 
 

@@ -143,13 +143,19 @@ def if_greater(typing, x, y, then, otherwise):
     return _lanewise(_lanes, [x, y, then, otherwise], emit)
 
 
-@intrinsic
-def any_greater(typing, x, y):
-    def emit(builder, x, y):
-        bits = builder.bitcast(builder.fcmp_ordered(">", x, y), ir.IntType(LANES))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
+def _any(comparison):
+    @intrinsic
+    def holds_in_any_lane(typing, x, y):
+        def emit(builder, x, y):
+            bits = builder.bitcast(builder.fcmp_ordered(comparison, x, y), ir.IntType(LANES))
+            return builder.icmp_unsigned("!=", bits, bits.type(0))
 
-    return _lanewise(types.boolean, [x, y], emit)
+        return _lanewise(types.boolean, [x, y], emit)
+
+    return holds_in_any_lane
+
+
+any_greater, any_at_least = _any(">"), _any(">=")
 
 
 @intrinsic

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from socialrec_spark.kernels.jit import Array, inlined, kernel
-from socialrec_spark.kernels.lanes import LANES, any_greater, larger, load, store, zero_table
+from socialrec_spark.kernels.lanes import LANES, any_at_least, larger, load, store, zero_table
 from socialrec_spark.kernels.sparse import Csr
 from socialrec_spark.kernels.sparse import offsets as row_offsets
 
@@ -40,6 +40,7 @@ class Catalogue(NamedTuple):
     factors: Array  # (tiles, D + 1, _TILE), the offsets last
     spread: Array  # (tiles, _TILE)
     bounds: Array  # (tiles, 4): largest norm, largest offset, least and largest spread
+    lowest_item: Array  # (tiles,)
 
 
 def catalogue(items: Array, factors: Array, offsets: Array, spread: Array, typical_norm: float) -> Catalogue:
@@ -53,20 +54,27 @@ def catalogue(items: Array, factors: Array, offsets: Array, spread: Array, typic
     table[:, rank] = np.where(np.arange(tiles.size).reshape(tiles.shape) < count, offsets[tiles], -np.inf)
     spread = spread[tiles].astype(np.float32)
     bounds = np.stack([norms[tiles].max(1), table[:, rank].max(1), spread.min(1), spread.max(1)], axis=1)
-    return Catalogue(tiles.astype(np.int32), table, spread, bounds.astype(np.float32))
+    return Catalogue(tiles.astype(np.int32), table, spread, bounds.astype(np.float32), tiles.min(1))
 
 
 @inlined
 def offer(lists: Lists, user: int, item: int, score: float) -> None:
-    """Insert an item that beats the user's last. Of equals, the one offered first stays ahead."""
+    """Insert an item that beats the user's last."""
     place = lists.items.shape[1] - 1
-    if score > lists.scores[user, place]:
-        while place > 0 and score > lists.scores[user, place - 1]:
+    if _beats(lists, user, place, item, score):
+        while place > 0 and _beats(lists, user, place - 1, item, score):
             lists.items[user, place] = lists.items[user, place - 1]
             lists.scores[user, place] = lists.scores[user, place - 1]
             place -= 1
         lists.items[user, place] = item
         lists.scores[user, place] = score
+
+
+@inlined
+def _beats(lists: Lists, user: int, place: int, item: int, score: float) -> bool:
+    """Ties go by the items' numbers, which follow a hash and so favour no kind of item."""
+    listed = lists.scores[user, place]
+    return score >= listed and (score > listed or item < lists.items[user, place])
 
 
 @kernel
@@ -95,12 +103,13 @@ def search(
                 last = lists.scores[user, -1]
                 needed = last * np.sqrt(spread[user] + (least_spread if last > 0 else largest_spread))
                 needed -= offsets[user]
-                if norms[user] * norm + best_offset <= needed:
+                bound = norms[user] * norm + best_offset
+                if bound < needed or (bound == needed and shelf.lowest_item[tile] > lists.items[user, -1]):
                     continue
                 if _score_tile(shelf.factors, tile * (rank + 1) * _TILE, factors, user, needed, raw):
                     for slot in range(_TILE):
                         if (
-                            raw[slot] > needed
+                            raw[slot] >= needed
                             and not hidden_from[shelf.items[tile, slot]] >> (user - first) & 1
                         ):
                             score = (raw[slot] + offsets[user]) / np.sqrt(
@@ -113,7 +122,7 @@ def search(
 
 @inlined
 def _score_tile(tiles: Array, start: int, factors: Array, user: int, needed: float, raw: Array) -> bool:
-    """Whether any item scores above `needed`; only then are the scores written to `raw`."""
+    """Whether any item scores `needed` or more; only then are the scores written to `raw`."""
     at = start + factors.shape[1] * _TILE
     a, b, c, d = load(tiles, at), load(tiles, at + 16), load(tiles, at + 32), load(tiles, at + 48)
     for dimension in range(factors.shape[1]):
@@ -122,7 +131,7 @@ def _score_tile(tiles: Array, start: int, factors: Array, user: int, needed: flo
         b += weight * load(tiles, at + 16)
         c += weight * load(tiles, at + 32)
         d += weight * load(tiles, at + 48)
-    if not any_greater(larger(larger(a, b), larger(c, d)), needed):
+    if not any_at_least(larger(larger(a, b), larger(c, d)), needed):
         return False
     store(raw, 0, a)
     store(raw, 16, b)

@@ -25,9 +25,11 @@ class SPMFPlus(RatingModel):
         False,
         "The values are counts of clicks, likes or plays. The model then ranks, and predicts no ratings.",
     )
-    taste_rank: int = setting(64, "Factors that explain which items a user picks.", at_least=1)
+    taste_rank: int = setting(
+        64, "Factors that explain which items a user picks.", at_least=1, search=(32, 64, 128)
+    )
     taste_iter: int = setting(4, "Rounds of training for those factors.", at_least=1)
-    similar_items: int = setting(48, "Nearest items kept for each item.", at_least=0)
+    similar_items: int = setting(48, "Nearest items kept for each item.", at_least=0, search=(24, 48, 96))
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,6 +1,6 @@
 """The fits on one data set."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 from socialrec_spark.evaluation.analysis.summary import sizes
@@ -40,16 +40,10 @@ class Study:
     dimensions: dict[int, Fits] = field(default_factory=dict)  # by rank
 
 
-class _EachInOneTask(Trials):
-    """At rank 100 a fit takes under 2 GiB. Distributed, it would send 300 MB from each task in each round."""
-
-    def _fits_in_a_task(self, candidate: Candidate) -> bool:
-        return True
-
-
 def measure(name: str, trials: Trials, plan: Plan) -> Study:
     if name == SWEPT:
-        trials = _EachInOneTask(**{each.name: getattr(trials, each.name) for each in fields(trials)})
+        # At rank 100 a fit takes under 2 GiB. Distributed, each task would send 300 MB in each round.
+        trials.most_bytes_in_a_task = 4 * 2**30
     splits = {
         ratio: make_splits("ratio", train_ratio=ratio / 100, repeats=plan.repeats, seed=plan.seed)
         for ratio in RATIOS
