@@ -115,8 +115,8 @@ def executors(spark: SparkSession, _: list[str]) -> None:
     script = (
         "import os, sys; count = int(sys.argv[1]); os.sched_setaffinity(0, range(count))\n"
         "from benchmarks.scaling import cached, fit_seconds, local_session\n"
-        "conf = "
-        "{'spark.master': f'local-cluster[{count},1,4096]', 'spark.executor.memory': '4g', 'spark.default.parallelism': str(count)}\n"
+        "conf = {'spark.master': f'local-cluster[{count},1,4096]'}\n"
+        "conf |= {'spark.executor.memory': '4g', 'spark.default.parallelism': str(count)}\n"
         "print(fit_seconds('spmf', *cached(local_session(False, conf=conf), '10m'), repeats=2))"
     )
     home = {"SPARK_HOME": str(Path(pyspark.__file__).parent), "SPARK_LOCAL_IP": "127.0.0.1"}

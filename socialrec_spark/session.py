@@ -53,6 +53,12 @@ def local_session(
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str(os.cpu_count()),
         "spark.python.unix.domain.socket.enabled": str(os.name == "posix").lower(),
+        "spark.python.daemon.module": "socialrec_spark.daemon",
+        # A round moves tens of megabytes to and from each task.
+        "spark.buffer.size": str(2**20),
+        "spark.rpc.message.maxSize": "512",
+        "spark.task.maxDirectResultSize": "256m",
+        "spark.executorEnv.GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
         # Nothing crosses a network here, so compressing only costs time.
         "spark.shuffle.compress": "false",
         "spark.broadcast.compress": "false",

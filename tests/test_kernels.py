@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyspark import cloudpickle
 
 from socialrec_spark.core.scorer import Factors
 from socialrec_spark.kernels import draws, sparse
@@ -72,6 +73,10 @@ def test_draws_from_solved_rows_have_the_posterior_covariance():
     noise = draws.normal(draws.stream(0, "test"), 0, rows, 2)
     drawn = solve_rows(np.zeros((rows, 3)), np.zeros((rows, 2)), precision, noise=noise).mean
     assert np.cov(drawn.T) == close(np.linalg.inv(precision), abs=0.015)
+
+
+def test_kernels_reach_workers_by_name_and_so_use_the_cache():
+    assert len(cloudpickle.dumps(pair_dots)) < 100
 
 
 def test_a_row_draws_the_same_values_in_any_range():

@@ -1,14 +1,19 @@
 """Accuracy on the public data sets with default Params: first through Spark, then the rest in this process."""
 
 import functools
+from dataclasses import replace
 
 import pytest
 
 from benchmarks.accuracy import measured
 from benchmarks.public import load
 from socialrec_spark import MERP, SPMF, evaluate
+from socialrec_spark.algorithms.plus.model import SPMFPlus
+from socialrec_spark.core.backend import LocalBlocks
+from socialrec_spark.core.training import train
 from socialrec_spark.data.files import ReadOptions, read_table
 from socialrec_spark.data.splits import uniform_by
+from socialrec_spark.evaluation.metrics import measure
 from socialrec_spark.ml.registry import estimator_for
 from tests.small import same_state
 
@@ -100,3 +105,22 @@ def test_baselines_reach_their_published_figures(data_dir, name):
             assert measured(name, *loaded(data_dir, data_set))["all"]["rmse"] <= rmse + (
                 0.003 if name == "trustsvd" else 0.01
             )
+
+
+# RMSE of the mean, MAE of the median and NDCG@10. Where a figure falls short of its aim, this holds it in place.
+@pytest.mark.parametrize(
+    ("name", "rmse", "mae", "ndcg"),
+    [
+        ("ciao", 0.939, 0.635, 0.050),
+        ("epinions", 1.022, 0.705, 0.050),
+        ("yelp", 1.011, 0.731, 0.061),
+        ("douban", 0.717, 0.520, 0.270),
+        ("filmtrust", 0.788, 0.582, 0.523),
+    ],
+)
+def test_spmf_plus_keeps_its_accuracy(data_dir, name, rmse, mae, ndcg):
+    (data, test), model = loaded(data_dir, name), SPMFPlus()
+    state, blocks = train(model, data).state, LocalBlocks([test])
+    found = measure(data, model.scorer(state, data), blocks)["all"]
+    median = measure(data, replace(model, point_estimate="median").scorer(state, data), blocks, None)["all"]
+    assert found["rmse"] <= rmse and median["mae"] <= mae and found["ndcg"] >= ndcg

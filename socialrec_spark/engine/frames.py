@@ -13,6 +13,7 @@ from pyspark.sql.types import StructType
 
 from socialrec_spark.engine.spark_blocks import SparkBlocks, in_tasks
 from socialrec_spark.engine.transport import prepare_worker
+from socialrec_spark.errors import InputError
 
 T = TypeVar("T")
 
@@ -35,10 +36,12 @@ def task_count(spark: SparkSession, ratings: int) -> int:
 class Tables(SparkBlocks[pa.Table]):
     """A DataFrame as Arrow tables, at least one for each partition."""
 
-    def __init__(self, frame: DataFrame) -> None:
+    def __init__(self, frame: DataFrame, chunk_rows: int = CHUNK_ROWS) -> None:
+        if frame.isStreaming:
+            raise InputError("streaming DataFrames are not supported: use foreachBatch")
         spark = frame.sparkSession
         schema = arrow_schema(spark, frame.schema)
-        # What `toArrow` collects, left on the executors. The public way, mapInArrow, ends in Rows again.
+        # What `toArrow` collects, left on the executors. The public way, mapInArrow, takes six times as long.
         batches = frame._jdf.toArrowBatchRdd().toJavaRDD()
         partitions = batches.getNumPartitions()
         batches = (
@@ -48,7 +51,7 @@ class Tables(SparkBlocks[pa.Table]):
 
         def tables(partition: int, messages: Iterable[bytes]) -> Iterator[tuple[int, pa.Table]]:
             read = (pa.ipc.read_record_batch(pa.py_buffer(message), schema) for message in messages)
-            return ((partition, table) for table in chunks(read, CHUNK_ROWS, schema))
+            return ((partition, table) for table in _chunks(read, chunk_rows, schema))
 
         super().__init__(in_tasks(self._batches, tables), batches.getNumPartitions(), cores(spark))
 
@@ -71,10 +74,8 @@ def arrow_schema(spark: SparkSession, schema: StructType) -> pa.Schema:
     return to_arrow_schema(schema, **options)
 
 
-def chunks(
-    batches: Iterable[pa.RecordBatch], rows: int, schema: pa.Schema | None = None
-) -> Iterator[pa.Table]:
-    """Batches joined into tables of about `rows`. Given a schema, no batches make one empty table."""
+def _chunks(batches: Iterable[pa.RecordBatch], rows: int, schema: pa.Schema) -> Iterator[pa.Table]:
+    """Batches joined into tables of about `rows`. No batches make one empty table."""
     held: list[pa.RecordBatch] = []
     count = 0
     for batch in batches:
@@ -83,8 +84,7 @@ def chunks(
             held, count = [], 0
         held.append(batch)
         count += len(batch)
-    if held or schema:
-        yield pa.Table.from_batches(held, schema)
+    yield pa.Table.from_batches(held, schema)
 
 
 def collect_table(frame: DataFrame) -> pa.Table:
@@ -106,7 +106,7 @@ def frame_of(
 
     def encoded(block: T, shared: Any) -> Iterator[tuple[bytes]]:
         for table in tables(block, shared):
-            yield from _messages(table.rename_columns(wanted.names).cast(wanted))
+            yield from _messages(table.combine_chunks().rename_columns(wanted.names).cast(wanted))
 
     return _decoded(spark, blocks.detached().map(encoded, shared).rdd.flatMap(lambda pair: pair[1]), schema)
 

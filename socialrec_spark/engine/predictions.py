@@ -1,6 +1,6 @@
 """Predictions for a DataFrame of pairs, keeping its other columns."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,9 +13,8 @@ from socialrec_spark.core.block import Block
 from socialrec_spark.core.ids import IdIndex, IndexedData
 from socialrec_spark.core.layouts import route
 from socialrec_spark.core.scorer import Scorer
-from socialrec_spark.engine.frames import Tables, arrow_schema, chunks, frame_of
+from socialrec_spark.engine.frames import Tables, frame_of
 from socialrec_spark.engine.spark_blocks import on_spark
-from socialrec_spark.engine.transport import prepare_worker
 from socialrec_spark.errors import InputError
 from socialrec_spark.kernels.jit import Array
 
@@ -71,19 +70,12 @@ def predict(
 
 
 def _in_place(pairs: DataFrame, schema: StructType, predictor: _Predictor) -> DataFrame:
-    broadcast = pairs.sparkSession.sparkContext.broadcast(predictor)
-    wanted = arrow_schema(pairs.sparkSession, schema)
+    def extend(table: pa.Table, predictor: _Predictor) -> Iterator[pa.Table]:
+        yield predictor.extended(table, None, *predictor.numbers(table))
 
-    def extend(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        prepare_worker()
-        shared = broadcast.value
-        # Looking ids up hashes the whole index first, so a chunk is never much smaller than that.
-        for table in chunks(batches, max(_ROWS_AT_ONCE, len(shared.users))):
-            extended = shared.extended(table, None, *shared.numbers(table))
-            yield from extended.rename_columns(wanted.names).cast(wanted).to_batches()
-
-    # mapInArrow cannot take a name with a dot in it, or one that is used twice.
-    return pairs.toDF(*(f"column{number}" for number in range(len(pairs.columns)))).mapInArrow(extend, schema)
+    # Looking ids up hashes the whole index first, so a chunk is never much smaller than that.
+    tables = Tables(pairs, chunk_rows=max(_ROWS_AT_ONCE, len(predictor.users)))
+    return frame_of(pairs.sparkSession, tables, extend, schema, predictor)
 
 
 def _beside_friends(

@@ -1,7 +1,9 @@
 """How arrays cross between the JVM and Python workers."""
 
+import ctypes
 import gc
 import pickle
+import platform
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -14,6 +16,7 @@ from pyspark.serializers import Serializer, SpecialLengths, read_int, write_int
 from threadpoolctl import threadpool_limits
 
 _FRAME_BYTES = 2**22  # the JVM streams frames of this size twice as fast as whole blocks
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class ArraySerializer(Serializer):
@@ -56,6 +59,7 @@ def _read_value(stream: Any, sizes: Iterable[int]) -> Any:
 def prepare_worker() -> None:
     """Called at the start of each task."""
     _limit_threads()
+    _keep_freed_memory()
     # Spark runs a full collection after every task, which takes 50 ms with numba and pyarrow loaded.
     if len(gc.get_objects()) > 20_000:
         gc.collect()
@@ -64,6 +68,14 @@ def prepare_worker() -> None:
     for importer in sys.path_importer_cache.values():
         if isinstance(importer, zipimporter):
             importer.invalidate_caches = _nothing  # type: ignore[method-assign]
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Each round frees and allocates the same arrays. By default glibc hands them back, and faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in {_M_MMAP_THRESHOLD: 2**25, _M_TRIM_THRESHOLD: 2**28}.items():
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def _nothing() -> None:

@@ -37,9 +37,10 @@ _ensure_cache_folder()
 
 def kernel(function: Function) -> Function:
     """Compile on first use and keep the machine code on disk."""
-    return cast(
-        Function, numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
-    )
+    compiled: Any = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    # Sent to a worker by name. numba would send the source, and the copy would compile without the cache.
+    compiled.__reduce_ex__ = lambda _: function.__name__
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:

@@ -11,6 +11,7 @@ from socialrec_spark.kernels.votes import offer_totals
 
 # Candidates from each signal, for a list of ten.
 BY_TASTE, BY_SIMILAR_ITEMS, BY_FRIENDS, BY_POPULARITY = 56, 25, 15, 15
+FEW_ITEMS = 256  # so few cost no more to score than to choose among
 TASTE_SHELF = 8192  # the items with the longest vectors, which are the only ones searched by taste
 FAME_BONUS = 0.2  # of the many items with one vote, the better known go first
 
@@ -21,6 +22,8 @@ class Retrieval:
         usual = (BY_TASTE, BY_SIMILAR_ITEMS, BY_FRIENDS, BY_POPULARITY)
         # At least k popular items, so that the list is full whenever it can be.
         self.sizes = [min(size + max(k - 10, 0), self.items) for size in usual]
+        if self.items <= FEW_ITEMS:
+            self.sizes[-1] = self.items
         self.vote_weights = allowed * damped(signals.counts, -FAME_BONUS)
 
         # The shelf is made from rows of the vectors, and then labelled with their items.
