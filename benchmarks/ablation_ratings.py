@@ -76,6 +76,7 @@ def main() -> None:
     table = defaultdict(list)
     for name in SETS:
         data, test = load(arguments.data_dir, name, arguments.validation)
+        test = test._replace(users=np.maximum(test.users, -1), items=np.maximum(test.items, -1))
         runs = [measure(data, test, seed) for seed in range(arguments.seeds)]
         for figure in runs[0]:
             table[figure].append(f"{np.mean([run[figure] for run in runs]):.4f}".replace("nan", ""))

@@ -29,7 +29,9 @@ def load(data_dir: Path, name: str, validation: bool = False, graph: bool = True
     items = pd.Index(random.permutation(np.unique(train[:, 1])))
 
     def numbers(index: pd.Index, ids: np.ndarray) -> np.ndarray:
-        return index.get_indexer(ids).astype(np.int32)
+        """Each unknown id gets a negative number of its own, as `measure` needs."""
+        found = index.get_indexer(ids)
+        return np.where(found >= 0, found, -1 - pd.factorize(ids)[0]).astype(np.int32)
 
     def pairs(rows: np.ndarray) -> Pairs:
         return Pairs(numbers(users, rows[:, 0]), numbers(items, rows[:, 1]), rows[:, 2].astype(np.float32))

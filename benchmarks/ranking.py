@@ -39,18 +39,8 @@ class Ndcg(NamedTuple):
 
 
 def judge(scorer: Scorer, data: Dataset, test: Pairs) -> Ndcg:
-    # Only liked rows count. Each whose item training never saw still has a place in the ideal list.
-    rows = np.flatnonzero(test.ratings > data.scale.liked_above)
-    items = np.where(test.items[rows] >= 0, test.items[rows], -1 - rows).astype(np.int32)
-    groups = measure(data, scorer, LocalBlocks([Pairs(test.users[rows], items, test.ratings[rows])]))
+    groups = measure(data, scorer, LocalBlocks([test]))
     return Ndcg(groups["all"]["ndcg"], groups[FEW_WITH_FRIEND]["ndcg"])
-
-
-def load_test(data_dir: Path, name: str) -> tuple[Dataset, Pairs]:
-    """Users whom training never saw are told apart, so that each counts once."""
-    data, test = load(data_dir, name)
-    numbers = np.unique(np.loadtxt(data_dir / name / "test.txt", usecols=0), return_inverse=True)[1]
-    return data, test._replace(users=np.where(test.users >= 0, test.users, -1 - numbers).astype(np.int32))
 
 
 class AlsSettings(NamedTuple):
@@ -117,7 +107,7 @@ def fit_plus(data: Dataset) -> Scorer:
 
 
 def compare(data_dir: Path, name: str) -> Iterator[tuple[str, object]]:
-    data, test = load_test(data_dir, name)
+    data, test = load(data_dir, name)
     ours = judge(fit_plus(data), data, test)
     yield "SPMFPlus", ours
     settings = tune_als(*load(data_dir, name, validation=True))
@@ -131,7 +121,7 @@ def silenced(features_of: Callable[..., list[Array]]) -> Callable[..., list[Arra
 
 
 def ablate(data_dir: Path, name: str) -> Iterator[tuple[str, object]]:
-    data, test = load_test(data_dir, name)
+    data, test = load(data_dir, name)
     scorer = fit_plus(data)
     yield "everything", judge(scorer, data, test)
     scorer.tables.blend_weights[:, blend.LIKING] = 0

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import pickle
 import platform
 import sys
@@ -89,4 +90,6 @@ def _limit_threads() -> None:
     task = TaskContext.get()
     cpus = max(int(task.cpus()), 1) if task else 1
     threadpool_limits(cpus)
+    # That reaches only the libraries loaded so far, and scipy brings its own BLAS.
+    os.environ.update({f"{library}_NUM_THREADS": str(cpus) for library in ("OMP", "OPENBLAS", "MKL")})
     pyarrow.set_cpu_count(cpus)

@@ -205,7 +205,10 @@ def test_users_with_friends_and_no_ratings_get_lists_of_their_own(data, scorer):
 
 
 def test_an_unknown_user_gets_popular_items(data, scorer):
-    assert data.item_counts[best(scorer, data, [-1]).items].min() > np.percentile(data.item_counts, 85)
+    counts = data.item_counts[best(scorer, data, [-1]).items]
+    # A well-liked item can outrank a somewhat better known one.
+    assert counts.min() > np.percentile(data.item_counts, 75)
+    assert np.median(counts) > np.percentile(data.item_counts, 90)
 
 
 def test_lists_agree_with_dense_scores(data, scorer):

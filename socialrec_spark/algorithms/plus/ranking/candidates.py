@@ -11,7 +11,6 @@ from socialrec_spark.kernels.votes import offer_totals
 
 # Candidates from each signal, for a list of ten.
 BY_TASTE, BY_SIMILAR_ITEMS, BY_FRIENDS, BY_POPULARITY = 56, 25, 15, 15
-FEW_ITEMS = 256  # so few cost no more to score than to choose among
 TASTE_SHELF = 8192  # the items with the longest vectors, which are the only ones searched by taste
 FAME_BONUS = 0.2  # of the many items with one vote, the better known go first
 
@@ -22,7 +21,7 @@ class Retrieval:
         usual = (BY_TASTE, BY_SIMILAR_ITEMS, BY_FRIENDS, BY_POPULARITY)
         # At least k popular items, so that the list is full whenever it can be.
         self.sizes = [min(size + max(k - 10, 0), self.items) for size in usual]
-        if self.items <= FEW_ITEMS:
+        if self.items <= sum(usual):  # scoring them all costs no more
             self.sizes[-1] = self.items
         self.vote_weights = allowed * damped(signals.counts, -FAME_BONUS)
 
