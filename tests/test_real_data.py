@@ -66,16 +66,22 @@ def test_an_update_serves_new_users_as_well_as_a_retrain(spark, data_dir, name, 
 
 
 def test_every_sample_file_gives_the_clean_pairs_model(spark, data_dir):
-    def fitted(ratings, trust):
-        options = ReadOptions(columns="item,user,rating,time" if "item-first" in ratings.name else None)
-        edges = read_table(spark, str(trust), "trust").frame
-        return SPMF(trust=edges, maxIter=1).fit(read_table(spark, str(ratings), "ratings", options).frame)
-
     folder = data_dir.parent / "files"
-    clean = fitted(folder / "ratings.csv", folder / "trust.csv")
-    graphs = sorted(folder.glob("trust*"))
+
+    def fitted(ratings, trust, edges="true"):
+        options = ReadOptions(columns="item,user,rating,time" if "item-first" in ratings else None)
+        graph = read_table(spark, str(folder / trust), "trust").frame.where(edges)
+        return SPMF(trust=graph, maxIter=1).fit(
+            read_table(spark, str(folder / ratings), "ratings", options).frame
+        )
+
+    clean = fitted("ratings.csv", "trust.csv")
+    graphs = sorted(file.name for file in folder.glob("trust*") if "signed" not in file.name)
     for number, ratings in enumerate(sorted(folder.glob("ratings*"))):
-        assert same_state(fitted(ratings, graphs[number % len(graphs)]), clean), ratings.name
+        assert same_state(fitted(ratings.name, graphs[number % len(graphs)]), clean), ratings.name
+    # One of the signed file's negative edges is the reverse of a positive one, and so cancels it.
+    cancelled = fitted("ratings.csv", "trust.csv", "NOT (src = '7' AND dst = 'ana')")
+    assert same_state(fitted("ratings.csv", "trust-signed.csv"), cancelled)
 
 
 @pytest.mark.parametrize(("name", "rmse"), [("spmf", 1.06), ("spmf-plus", 1.04)])
