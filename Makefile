@@ -58,7 +58,10 @@ bench:
 	$(MAKE) setup EXTRAS=bench
 	$(BENCH).versus_als
 	$(BENCH).interfaces
-	$(BENCH).scaling skew executors blocks update
+	$(BENCH).scaling split skew executors blocks update
+	$(BENCH).versus_cornac
+	$(BENCH).folds --data-dir $(SOCIALREC_DATA)
+	$(BENCH).embeddings --trust $(SOCIALREC_DATA)/epinions/trust.txt
 
 bench-scale: setup
 	$(BENCH).scaling size

@@ -104,7 +104,7 @@ def main() -> None:
     parser.add_argument("--java-blas", action="store_true")
     arguments = parser.parse_args()
     spark = local_session(graphframes=False, native_blas=not arguments.java_blas)
-    print("ALS's BLAS:", spark._jvm.org.apache.spark.ml.linalg.BLAS.nativeBLAS().getClass().getName())
+    print("ALS's BLAS:", spark._jvm.dev.ludovic.netlib.blas.BLAS.getInstance().getClass().getName())
     compare(
         spark, "filmtrust", ["top", "score", "plus"], [2], lambda *_: None
     )  # warms the JVM and the workers

@@ -39,14 +39,20 @@ def local_session(
             "Spark needs Java 17 or later, and none was found: install a JDK, or set JAVA_HOME"
         )
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    java_options = ["-XX:+UseParallelGC", f"-Ddev.ludovic.netlib.blas.allowNative={str(native_blas).lower()}"]
+    java_options = [
+        "-XX:+UseParallelGC",
+        "-XX:NewRatio=4",
+        f"-Ddev.ludovic.netlib.blas.allowNative={str(native_blas).lower()}",
+    ]
     if not verbose:
         java_options.append(f"-Dlog4j2.configurationFile={QUIET_LOG.as_uri()}")
     settings = {
         "spark.master": "local[*]",
         "spark.app.name": "socialrec",
         # The rest of the memory is for the Python processes, which do the maths.
-        "spark.driver.memory": f"{max(psutil.virtual_memory().total // 4 // 2**20, 1024)}m",
+        "spark.driver.memory": f"{max(psutil.virtual_memory().total // 3 // 2**20, 1024)}m",
+        # A round's results are copied twice outside Spark's accounting, so cached blocks must spill early.
+        "spark.memory.fraction": "0.3",
         "spark.driver.maxResultSize": "0",
         "spark.driver.host": "127.0.0.1",
         "spark.ui.enabled": "false",

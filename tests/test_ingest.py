@@ -1,10 +1,13 @@
+import pickle
 from decimal import Decimal
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from socialrec_spark import SPMF, Bias, InputError
 from socialrec_spark.data.ingest import DataSettings, ingest
+from socialrec_spark.data.survey import _look, _merge
 from socialrec_spark.engine.memory import Size, check_memory
 from socialrec_spark.kernels import sparse
 from tests.small import PAIRS, RATINGS, TRUST, frame, lists, predictions, same_state, small_rows
@@ -137,6 +140,11 @@ def test_200_blocks_change_only_rounding(spark, ratings, trust):
     assert predictions(many, ratings) == pytest.approx(predictions(one, ratings), abs=1e-4)
     assert np.array_equal(one.fitted.indexed.data.user_counts, many.fitted.indexed.data.user_counts)
     assert many.summary.counts["ratings"] == len(small_rows()[0])
+
+
+def test_merged_ids_travel_once():
+    seen = _look(pa.table({"user": np.arange(300_000), "item": np.zeros(300_000, int)}), None)
+    assert len(pickle.dumps(_merge(seen, seen))) < 1.1 * 300_000 * 16
 
 
 def test_a_fit_that_cannot_fit_is_refused_by_setting(spark):

@@ -86,6 +86,7 @@ def _merge(left: _Seen, right: _Seen) -> _Seen:
     def total(side: Side) -> pa.Table:
         both = pa.concat_tables([left[1][side], right[1][side]])
         summed = both.group_by("id", use_threads=False).aggregate([("count", "sum")])
-        return pa.table({"id": summed["id"], "count": summed["count_sum"]})
+        # The chunks are slices of one buffer, and each would be pickled with all of it.
+        return pa.table({"id": summed["id"], "count": summed["count_sum"]}).combine_chunks()
 
     return faults, {side: total(side) for side in SIDES}

@@ -38,7 +38,7 @@ class SparkBlocks(Blocks[T]):
             yield partition, reduce(merge, _in_order(result for _, result in results))
 
         try:
-            results = in_tasks(self.rdd, local)
+            results = in_tasks(self.rdd, local, broadcast)
             while (partitions := results.getNumPartitions()) > FAN_IN:
                 keyed = results.map(lambda result: (result[0] // FAN_IN, result))
                 results = in_tasks(keyed.partitionBy(-(-partitions // FAN_IN), _itself), merged)
@@ -53,7 +53,7 @@ class SparkBlocks(Blocks[T]):
         def mapped(_: int, blocks: Iterable[tuple[int, T]]) -> Iterator[tuple[int, U]]:
             return ((number, function(block, _value(broadcast))) for number, block in blocks)
 
-        return self._derive(in_tasks(self.rdd, mapped), self.count, broadcast)
+        return self._derive(in_tasks(self.rdd, mapped, broadcast), self.count, broadcast)
 
     def shuffle(
         self, send: Callable[[T, Any], Iterable[tuple[int, Any]]], count: int, shared: Any = None
@@ -73,7 +73,7 @@ class SparkBlocks(Blocks[T]):
                 if number * partitions // count == partition:
                     yield number, Mail(number, _in_order(boxes.pop(number, [])))
 
-        letters = in_tasks(self.rdd, post, keeps_numbers=False).partitionBy(partitions, _itself)
+        letters = in_tasks(self.rdd, post, broadcast, keeps_numbers=False).partitionBy(partitions, _itself)
         return self._derive(in_tasks(letters, deliver), count, broadcast)
 
     def zip(self, other: Blocks[U]) -> "SparkBlocks[tuple[T, U]]":
@@ -140,11 +140,17 @@ def on_spark(blocks: Blocks[T]) -> SparkBlocks[T]:
 
 
 def in_tasks(
-    rdd: RDD, function: Callable[[int, Iterable[Any]], Iterable[Any]], keeps_numbers: bool = True
+    rdd: RDD,
+    function: Callable[[int, Iterable[Any]], Iterable[Any]],
+    broadcast: Broadcast | None = None,
+    keeps_numbers: bool = True,
 ) -> RDD:
-    def task(partition: int, values: Iterable[Any]) -> Iterable[Any]:
+    def task(partition: int, values: Iterable[Any]) -> Iterator[Any]:
         prepare_worker()
-        return function(partition, values)
+        yield from function(partition, values)
+        # Otherwise every idle worker keeps a copy of the state. It is read from its file again if need be.
+        if hasattr(broadcast, "_path"):
+            vars(broadcast).pop("_value", None)
 
     mapped = rdd.mapPartitionsWithIndex(task, preservesPartitioning=keeps_numbers)
     mapped._jrdd_deserializer = ArraySerializer()

@@ -10,12 +10,12 @@ from socialrec_spark.core.scorer import Factors, Scorer, with_unknown
 from socialrec_spark.core.statistics import State
 from socialrec_spark.kernels import sparse, top_k
 from socialrec_spark.kernels.friends import batches, find_hits, friend_items
-from socialrec_spark.kernels.jit import Array
+from socialrec_spark.kernels.jit import Array, kernel
 from socialrec_spark.kernels.row_sums import pair_dots
 from socialrec_spark.kernels.sparse import Csr
 from socialrec_spark.kernels.top_k import Lists
 
-_FRIEND_ITEMS_AT_ONCE = 2**19
+_FRIEND_ITEMS_AT_ONCE = 2**20
 
 
 def influence_shares(state: State, graph: Csr) -> tuple[Array, Array]:
@@ -24,6 +24,24 @@ def influence_shares(state: State, graph: Csr) -> tuple[Array, Array]:
         np.float32
     )
     return state["user_influence"] / totals, state["edge_influence"] / np.repeat(totals, graph.lengths())
+
+
+@kernel
+def _pair_spreads(pairs: Csr, of_users: Array, of_items: Array) -> Array:
+    spreads = np.empty(len(pairs.indices), np.float32)
+    for user, spread in enumerate(of_users):
+        for pair in range(np.uint64(pairs.indptr[user]), np.uint64(pairs.indptr[user + 1])):
+            spreads[pair] = spread + of_items[np.uint32(pairs.indices[pair])]
+    return spreads
+
+
+@kernel
+def _mix(pairs: Csr, chances: Array, own: Array, base: Array, gain: Array) -> None:
+    """Equation 10 in place of `chances` (pairs,), from the (users,) terms of `_mixture`."""
+    for user in range(len(own)):
+        share, floor, per_friend = own[user], base[user], gain[user]
+        for pair in range(np.uint64(pairs.indptr[user]), np.uint64(pairs.indptr[user + 1])):
+            chances[pair] = share * chances[pair] + floor + per_friend * pairs.values[pair]
 
 
 class SPMFScorer(Scorer):
@@ -83,10 +101,9 @@ class SPMFScorer(Scorer):
         """Ranking scores. The pairs' values are the weights of their hits, as `_friend_items` gives them."""
         if self.ranks_by_rating:
             return self._ratings(users, friends, pairs.indptr, dots, pairs.values)
-        lengths = pairs.lengths()
-        spread = np.repeat(self.user_spread[users], lengths) + self.item_spread[pairs.indices]
-        own, base, gain = (np.repeat(terms, lengths) for terms in self._mixture(users, friends))
-        return own * self._own_chance(dots, spread) + base + gain * pairs.values
+        chances = self._own_chance(dots, _pair_spreads(pairs, self.user_spread[users], self.item_spread))
+        _mix(pairs, chances, *self._mixture(users, friends))
+        return chances
 
     def _own_chance(self, dots: Array, spread: Array) -> Array:
         """σ(φ(s²)·α) in equation 10. `spread` is used up."""
