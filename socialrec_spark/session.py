@@ -50,9 +50,9 @@ def local_session(
         "spark.master": "local[*]",
         "spark.app.name": "socialrec",
         # The rest of the memory is for the Python processes, which do the maths.
-        "spark.driver.memory": f"{max(psutil.virtual_memory().total // 3 // 2**20, 1024)}m",
+        "spark.driver.memory": f"{max(psutil.virtual_memory().total // 4 // 2**20, 1024)}m",
         # A round's results are copied twice outside Spark's accounting, so cached blocks must spill early.
-        "spark.memory.fraction": "0.3",
+        "spark.memory.fraction": "0.25",
         "spark.driver.maxResultSize": "0",
         "spark.driver.host": "127.0.0.1",
         "spark.ui.enabled": "false",

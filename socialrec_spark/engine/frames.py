@@ -18,7 +18,7 @@ from socialrec_spark.errors import InputError
 T = TypeVar("T")
 
 CHUNK_ROWS = 5_000_000
-RATINGS_PER_TASK = 50_000_000
+RATINGS_PER_TASK = 25_000_000
 _BATCH_ROWS = 100_000
 
 

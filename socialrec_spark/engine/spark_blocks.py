@@ -42,7 +42,8 @@ class SparkBlocks(Blocks[T]):
             while (partitions := results.getNumPartitions()) > FAN_IN:
                 keyed = results.map(lambda result: (result[0] // FAN_IN, result))
                 results = in_tasks(keyed.partitionBy(-(-partitions // FAN_IN), _itself), merged)
-            return reduce(merge, _in_order(results.collect()))
+            parts = _in_order(results.collect())[::-1]
+            return reduce(merge, (parts.pop() for _ in range(len(parts))))  # each is freed once it is merged
         finally:
             if broadcast:
                 broadcast.destroy()
