@@ -1,9 +1,11 @@
 import bz2
 import gzip
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
 
+from socialrec_spark import Bias
 from socialrec_spark.data.files import EmptyInputError, ReadOptions, check_roles, read_table
 from socialrec_spark.data.reading.sources import SAMPLE_BYTES
 from socialrec_spark.errors import InputError
@@ -50,6 +52,17 @@ def test_every_form_gives_the_same_rows(read, name):
 def test_an_encoding_keeps_similar_ids_apart(read):
     text = "user,item,rating\nrené,€,1\nrenè,x,2\n"
     assert rows(read(text.encode("cp1252"), encoding="cp1252")) == [("renè", "x", 2), ("rené", "€", 1)]
+
+
+@pytest.mark.parametrize("place", ["another thread", "another session"])
+def test_a_fit_reads_with_the_settings_of_the_frames_own_session(spark, tmp_path, place):
+    (tmp_path / "data.csv").write_bytes('user,item,rating\n"rené",€,1\nrenè,x,2\n'.encode("cp1252"))
+    session = spark.newSession() if place == "another session" else spark
+    frame = read_table(session, str(tmp_path / "data.csv"), "ratings", ReadOptions(encoding="cp1252")).frame
+    spark.conf.set("spark.sql.legacy.javaCharsets", place == "another thread")
+    with ThreadPoolExecutor(1) as pool:
+        model = pool.submit(Bias().fit, frame).result() if place == "another thread" else Bias().fit(frame)
+    assert sorted(model.fitted.indexed.users.ids.to_pylist()) == ["renè", "rené"]
 
 
 def test_quotes_that_first_appear_late(read):

@@ -41,8 +41,7 @@ class Tables(SparkBlocks[pa.Table]):
             raise InputError("streaming DataFrames are not supported: use foreachBatch")
         spark = frame.sparkSession
         schema = arrow_schema(spark, frame.schema)
-        # What `toArrow` collects, left on the executors. The public way, mapInArrow, takes six times as long.
-        batches = frame._jdf.toArrowBatchRdd().toJavaRDD()
+        batches = _arrow_batches(frame)
         partitions = batches.getNumPartitions()
         batches = (
             batches.coalesce(max(cores(spark), partitions // 16)) if partitions else batches.repartition(1)
@@ -63,6 +62,18 @@ class Tables(SparkBlocks[pa.Table]):
         self._batches.unpersist()
         for sent in self._derived:
             sent.uncache()
+
+
+def _arrow_batches(frame: DataFrame) -> Any:
+    """What `toArrow` collects, left on the executors. The public way, mapInArrow, takes six times as long."""
+    # Unlike an action, this plans with the settings of the thread's session: Spark's defaults if it has none.
+    own = frame.sparkSession._jsparkSession
+    before = own.getActiveSession()
+    own.setActiveSession(own)
+    try:
+        return frame._jdf.toArrowBatchRdd().toJavaRDD()
+    finally:
+        own.setActiveSession(before.get()) if before.isDefined() else own.clearActiveSession()
 
 
 def arrow_schema(spark: SparkSession, schema: StructType) -> pa.Schema:
