@@ -8,6 +8,8 @@ from the new rows, what the driver needs to solve the other side. State holds `u
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,11 +17,10 @@ from socialrec_spark.core.algorithm import Round, RoundAlgorithm
 from socialrec_spark.core.block import SIDES, Block, Side, opposite
 from socialrec_spark.core.dataset import Dataset
 from socialrec_spark.core.scorer import Factors, FactorScorer, Scorer, with_unknown
-from socialrec_spark.core.statistics import State, Statistics
+from socialrec_spark.core.statistics import Rows, State, Statistics, add
 from socialrec_spark.kernels import draws
 from socialrec_spark.kernels.gaussians import RowSums, moment_table, solve_rows
 from socialrec_spark.kernels.jit import Array
-from socialrec_spark.kernels.lanes import zero_table
 from socialrec_spark.kernels.row_sums import add_pairs
 from socialrec_spark.kernels.sparse import Csr
 
@@ -28,27 +29,35 @@ from socialrec_spark.kernels.sparse import Csr
 Update = Callable[[Side, slice, RowSums], State]
 
 
-def side_sums(
-    block: Block, side: Side, targets: Sequence[Csr], vectors: Array, covariance: Array | None = None
-) -> RowSums:
-    """Sums for the block's rows of `side`, from the block's `vectors` of the other side.
+class Terms(NamedTuple):
+    """What each row of one side adds to the sums of the rows that it is paired with."""
 
-    A pair's residual is its value in `targets` less the other side's bias.
-    """
-    rank = vectors.shape[1] - 1
-    table = moment_table(vectors[:, :-1], covariance)
-    sums = zero_table(len(block.users if side == "user" else block.items), table.shape[1])
-    for pairs in targets:
-        add_pairs(pairs, table, np.ascontiguousarray(vectors[:, -1]), rank + 1, sums, side == "user")
-    return RowSums(sums, rank)
+    moments: Array
+    biases: Array
+    rank: int
+
+    @staticmethod
+    def of(vectors: Array, covariance: Array | None = None) -> "Terms":
+        factors, biases = vectors[:, :-1], np.ascontiguousarray(vectors[:, -1])
+        return Terms(moment_table(factors, covariance), biases, factors.shape[1])
+
+    def add_to(self, sums: RowSums, side: Side, targets: Sequence[Csr]) -> RowSums:
+        """`sums` are those of `side`. A pair's residual is its value in `targets` less the bias here."""
+        for pairs in targets:
+            add_pairs(pairs, self.moments, self.biases, self.rank + 1, sums.table, side == "user")
+        return sums
 
 
 def local_pass(block: Block, targets: Sequence[Csr], state: State, update: Update) -> Statistics:
     own, other = block.cut, opposite(block.cut)
-    sums = side_sums(block, own, targets, state[f"{other}_vectors"], state.get(f"{other}_covariance"))
-    new = update(own, block.span(own), sums)
-    other_sums = side_sums(block, other, targets, new["vectors"], new.pop("covariance", None))
-    return {"sums": other_sums.table} | {f"{own}_{name}": block.rows(own, rows) for name, rows in new.items()}
+    known = Terms.of(state[f"{other}_vectors"], state.get(f"{other}_covariance"))
+    other_sums, solved = RowSums.zeros(len(known.biases), known.rank), list[Statistics]()
+    for rows, pairs in block.parts(targets, known.moments.shape[1]):
+        sums = known.add_to(RowSums.zeros(rows.stop - rows.start, known.rank), own, pairs)
+        new = update(own, rows, sums)
+        Terms.of(new["vectors"], new.pop("covariance", None)).add_to(other_sums, other, pairs)
+        solved.append({f"{own}_{name}": Rows(rows.start, values) for name, values in new.items()})
+    return reduce(add, solved) | {"sums": other_sums.table}
 
 
 def global_pass(cut: Side, state: State, sums: State, update: Update) -> State:

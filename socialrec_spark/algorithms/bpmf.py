@@ -16,7 +16,7 @@ from socialrec_spark.core.block import SIDES, Block, Side, opposite
 from socialrec_spark.core.dataset import Dataset
 from socialrec_spark.core.scorer import Scorer, with_unknown
 from socialrec_spark.core.settings import setting
-from socialrec_spark.core.statistics import Rows, State, Statistics
+from socialrec_spark.core.statistics import State, Statistics, whole
 from socialrec_spark.kernels import draws
 from socialrec_spark.kernels.gaussians import RowSums, solve_rows
 from socialrec_spark.kernels.jit import Array
@@ -55,9 +55,8 @@ class BPMF(ProductModel):
 
     def local_step(self, block: Block, now: Round) -> Statistics:
         sums = super().local_step(block, now)
-        drawn, other = sums[f"{block.cut}_vectors"], opposite(block.cut)
-        assert isinstance(drawn, Rows)
-        tables = {block.cut: as_table(drawn.values), other: as_table(now.state[f"{other}_vectors"])}
+        drawn, other = whole(sums)[f"{block.cut}_vectors"], opposite(block.cut)
+        tables = {block.cut: as_table(drawn), other: as_table(now.state[f"{other}_vectors"])}
         (stars,) = self.targets(block, now)
         errors = stars.values - pair_dots(stars, tables["user"], tables["item"])
         return sums | {"squared_error": float(np.square(errors).sum(dtype=np.float64))}

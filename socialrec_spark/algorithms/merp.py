@@ -14,11 +14,11 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from socialrec_spark.algorithms.alternating import (
+    Terms,
     centred_ratings,
     global_pass,
     local_pass,
     ridge_rows,
-    side_sums,
     starting_vectors,
     without_side,
 )
@@ -150,7 +150,7 @@ class MERP(Iterative):
         targets = less_products(centred_ratings(block, now), as_table(users[:, :-1]), as_table(items[:, :-1]))
         social = social_vectors(block.extra, now.state)
         social[:, -1] += users[:, -1]
-        sums = side_sums(block, "item", [targets], social)
+        sums = Terms.of(social).add_to(RowSums.zeros(len(block.items), self.social_rank), "item", [targets])
         return {
             "items": block.rows("item", self.solve_item_social(sums) if block.cut == "item" else sums.table)
         }

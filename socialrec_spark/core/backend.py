@@ -19,9 +19,10 @@ class Mail(NamedTuple):
 
 
 class Blocks(ABC, Generic[T]):
-    """Functions take (block, shared) and change neither. Large values belong in `shared`, not in a closure."""
+    """Functions take (block, shared) and change neither. Large values belong in `shared`, which must stay as it is."""
 
     count: int
+    tasks: int = 1  # the most that run a pass; only blocks with as many can be zipped
 
     @abstractmethod
     def reduce(self, function: Callable[[T, Any], U], merge: Callable[[U, U], U], shared: Any = None) -> U:
@@ -32,9 +33,13 @@ class Blocks(ABC, Generic[T]):
 
     @abstractmethod
     def shuffle(
-        self, send: Callable[[T, Any], Iterable[tuple[int, Any]]], count: int, shared: Any = None
+        self,
+        send: Callable[[T, Any], Iterable[tuple[int, Any]]],
+        count: int,
+        shared: Any = None,
+        tasks: int | None = None,
     ) -> "Blocks[Mail]":
-        """`send` yields (block number, piece) for `count` new blocks."""
+        """`send` yields (block number, piece) for `count` new blocks, which are in `tasks` if given."""
 
     @abstractmethod
     def zip(self, other: "Blocks[U]") -> "Blocks[tuple[T, U]]": ...
@@ -66,7 +71,11 @@ class LocalBlocks(Blocks[T]):
         return LocalBlocks(function(block, shared) for block in self.blocks)
 
     def shuffle(
-        self, send: Callable[[T, Any], Iterable[tuple[int, Any]]], count: int, shared: Any = None
+        self,
+        send: Callable[[T, Any], Iterable[tuple[int, Any]]],
+        count: int,
+        shared: Any = None,
+        tasks: int | None = None,
     ) -> "LocalBlocks[Mail]":
         mail = [Mail(number, []) for number in range(count)]
         for block in self.blocks:

@@ -13,6 +13,7 @@ Rows are users whichever side is cut, and rows and columns count from the block'
 A block holds every rating of the side that it is cut by, so it can update that side by itself.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -20,10 +21,11 @@ import numpy as np
 
 from socialrec_spark.core.statistics import Rows
 from socialrec_spark.kernels.jit import Array
-from socialrec_spark.kernels.sparse import Csr, take_rows
+from socialrec_spark.kernels.sparse import Csr, slice_rows, take_rows
 
 Side = Literal["user", "item"]
 SIDES: tuple[Side, Side] = ("user", "item")
+_NUMBERS_AT_ONCE = 2**22
 
 
 def opposite(side: Side) -> Side:
@@ -46,6 +48,22 @@ class Block:
 
     def rows(self, side: Side, values: Array) -> Rows:
         return Rows(self.span(side).start, values)
+
+    def parts(self, pairs: Sequence[Csr], width: int) -> Iterator[tuple[slice, list[Csr]]]:
+        """Rows of the side that the block is cut by, and their part of `pairs`; at least one part.
+
+        Users come in parts whose tables, `width` numbers to a row, are small enough to reuse their memory.
+        """
+        if self.cut == "item" or not self.users:
+            yield self.span(self.cut), list(pairs)
+            return
+        users, step = range(len(self.users)), max(_NUMBERS_AT_ONCE // width, 1)
+        for start in users[::step]:
+            ids = self.users[start : start + step]
+            yield (
+                slice(ids.start, ids.stop),
+                [slice_rows(matrix, users[start : start + step]) for matrix in pairs],
+            )
 
     def local(self, users: Array) -> Array:
         """Row numbers within the block; an unknown user stays -1."""

@@ -41,7 +41,36 @@ def positions(ids: Column, among: pa.Array) -> Array:
 def distinct(columns: Sequence[Column]) -> pa.Array:
     """The distinct ids of columns of one type."""
     chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
-    return pc.unique(pa.chunked_array(chunks, columns[0].type))
+    ids = pa.chunked_array(chunks, columns[0].type)
+    if not (size := _table_size(ids)):
+        return pc.unique(ids)
+    is_present = np.zeros(size, bool)
+    for chunk in chunks:
+        is_present[np.asarray(chunk)] = True
+    return pa.array(np.flatnonzero(is_present), ids.type)
+
+
+def counted(ids: Column, counts: Column | None = None) -> pa.Table:
+    """Each distinct `id` and its `count`. A row counts once unless `counts` says otherwise."""
+    if _table_size(ids):
+        totals = np.bincount(ids, counts)
+        present = np.flatnonzero(totals)
+        columns = [pa.array(present, ids.type), totals[present].astype(np.int64)]
+    elif counts is None:
+        columns = pc.value_counts(ids).flatten()
+    else:
+        groups = pa.table({"id": ids, "count": counts}).group_by("id", use_threads=False)
+        columns = groups.aggregate([("count", "sum")]).select(["id", "count_sum"]).columns
+    # The chunks are slices of one buffer, and each would be pickled with all of it.
+    return pa.table(columns, names=["id", "count"]).combine_chunks()
+
+
+def _table_size(ids: Column) -> int:
+    """Most integer ids are small, and a table by value is then several times faster than hashing. Else 0."""
+    if not pa.types.is_integer(ids.type) or ids.null_count or not len(ids):
+        return 0
+    ends = pc.min_max(ids).as_py()
+    return ends["max"] + 1 if ends["min"] >= 0 and ends["max"] <= 8 * len(ids) else 0
 
 
 @dataclass(frozen=True)
@@ -70,12 +99,10 @@ class IdIndex:
 
     @cached_property
     def _by_value(self) -> Array | None:
-        """Most integer ids are small, and then a table is several times faster than hashing."""
-        values = self.ids.to_numpy() if self.is_integer and len(self) else None
-        if values is None or values.min() < 0 or values.max() > 8 * len(values):
+        if not (size := _table_size(self.ids)):
             return None
-        table = np.full(values.max() + 2, -1, np.int32)
-        table[values] = np.arange(len(values))
+        table = np.full(size + 1, -1, np.int32)
+        table[self.ids.to_numpy()] = np.arange(len(self))
         return table
 
 

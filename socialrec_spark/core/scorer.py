@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from socialrec_spark.core.block import Block
+from socialrec_spark.core.block import Block, Side
 from socialrec_spark.core.scale import Scale
 from socialrec_spark.kernels import top_k
 from socialrec_spark.kernels.friends import batches
@@ -118,10 +118,12 @@ class Factors:
 
 def dot_tables(users: Array, items: Array) -> tuple[Array, Array]:
     """Rows of [factors, bias] as tables whose dot product is p_u·q_i + b_u + b_i."""
-    return (
-        as_table(users, np.ones(len(users), np.float32)),
-        as_table(items[:, :-1], np.ones(len(items), np.float32), items[:, -1]),
-    )
+    return dot_table("user", users), dot_table("item", items)
+
+
+def dot_table(side: Side, rows: Array) -> Array:
+    ones = np.ones(len(rows), np.float32)
+    return as_table(rows, ones) if side == "user" else as_table(rows[:, :-1], ones, rows[:, -1])
 
 
 class FactorScorer(Scorer):

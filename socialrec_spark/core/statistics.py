@@ -17,6 +17,7 @@ class Rows(NamedTuple):
 
     start: int
     values: Array
+    below: tuple[Array, ...] = ()  # the next blocks' parts, which are joined once, at the end
 
 
 Statistics = dict[str, Rows | Array | float]
@@ -34,19 +35,19 @@ def add(total: Statistics, part: Statistics) -> Statistics:
 
 
 def _add_rows(left: Rows, right: Rows) -> Rows:
-    if left.start == right.start and len(left.values) == len(right.values):
-        np.add(left.values, right.values, out=left.values)
-        return left
-    start = min(left.start, right.start)
-    stop = max(part.start + len(part.values) for part in (left, right))
-    values = np.zeros((stop - start, *left.values.shape[1:]), left.values.dtype)
-    for part in (left, right):
-        values[part.start - start : part.start - start + len(part.values)] += part.values
-    return Rows(start, values)
+    """Blocks have the same rows, or each has those that follow the last one's."""
+    if right.start == left.start + len(left.values) + sum(map(len, left.below)):
+        return left._replace(below=(*left.below, right.values, *right.below))
+    return Rows(left.start, _joined(left) + _joined(right))
+
+
+def _joined(rows: Rows) -> Array:
+    return np.concatenate([rows.values, *rows.below]) if rows.below else rows.values
 
 
 def whole(statistics: Statistics) -> State:
     """The sums over all blocks as plain arrays."""
     return {
-        name: np.asarray(part.values if isinstance(part, Rows) else part) for name, part in statistics.items()
+        name: np.asarray(_joined(part) if isinstance(part, Rows) else part)
+        for name, part in statistics.items()
     }

@@ -18,7 +18,7 @@ from socialrec_spark.kernels import draws, sparse
 from socialrec_spark.kernels.jit import Array, kernel
 from socialrec_spark.kernels.sparse import Csr
 
-RATINGS_PER_BLOCK = 25_000_000
+RATINGS_PER_BLOCK = 50_000_000
 _WORTH_A_TASK = 100_000  # fewer ratings than this take less time than starting a task
 
 
@@ -29,7 +29,7 @@ def default_block_count(ratings: int, cores: int) -> int:
 
 
 def rating_blocks(
-    tables: Blocks[pa.Table], users: IdIndex, items: IdIndex, bounds: Array, add_repeats: bool
+    tables: Blocks[pa.Table], users: IdIndex, items: IdIndex, bounds: Array, tasks: int, add_repeats: bool
 ) -> Blocks[Block]:
     """Rows whose user is not in the index are left out."""
     item_count = len(items)
@@ -51,7 +51,7 @@ def rating_blocks(
         times = time[0] if time else np.empty(0)
         return Block(own, range(item_count), _settle_repeats(given, ratings, times, add_repeats))
 
-    return tables.shuffle(send, len(bounds) - 1, (users, items)).map(receive)
+    return tables.shuffle(send, len(bounds) - 1, (users, items), tasks).map(receive)
 
 
 @kernel

@@ -18,7 +18,7 @@ from socialrec_spark.data.blocks import overlaid, rating_blocks, tally
 from socialrec_spark.data.columns import id_column, in_one_type
 from socialrec_spark.data.edges import Follows
 from socialrec_spark.data.ingest import DataSettings, Sources, fingerprint
-from socialrec_spark.data.survey import Survey, survey
+from socialrec_spark.data.survey import survey
 from socialrec_spark.engine.frames import collect_table
 from socialrec_spark.engine.spark_blocks import on_spark
 from socialrec_spark.errors import InputError
@@ -71,7 +71,8 @@ def apply_changes(
 
     blocks = _renumbered(on_spark(old.data.blocks).detached(), new_users, new_items, bounds, len(items))
     if seen:
-        blocks = blocks.zip(_new_ratings(seen, blocks, users, items, bounds, implicit)).map(overlaid)
+        new = rating_blocks(seen.tables, users, items, bounds, blocks.tasks, add_repeats=implicit)
+        blocks = blocks.zip(new).map(overlaid)
     counts, spread = tally(blocks.cache())
     if seen:
         seen.tables.uncache()
@@ -120,16 +121,11 @@ def _changed_graph(
         added = edges.clean(given)
         users = IdIndex.of(*in_one_type([users.ids, added.users.ids], users.sql_type))
         follows = sparse.overlay(graph.among(users), added.among(users))
-        numbers, is_hostile = users.find(given.ids), given.weight <= 0
-        follows = edges.without(
-            follows, numbers[given.src[is_hostile]], numbers[given.dst[is_hostile]], both_ways=True
-        )
+        src, dst = (ends[given.weight <= 0] for ends in given.among(users))
+        follows = edges.without(follows, src, dst, both_ways=True)
     if changes.unfollows is not None:
         ended = replace(settings, weight_col=None).read_edges(changes.unfollows, "unfollows")
-        numbers = users.find(ended.ids)
-        follows = edges.without(
-            follows, numbers[ended.src], numbers[ended.dst], both_ways=not old.data.directed
-        )
+        follows = edges.without(follows, *ended.among(users), both_ways=not old.data.directed)
     if len(forgotten):
         stays = np.ones(len(users) + 1, bool)
         stays[users.find(forgotten)] = False
@@ -145,13 +141,6 @@ def _counts_of_those_who_stay(old: IndexedData, stays: Array) -> State:
     if stays.all():
         return {"user_counts": old.data.user_counts, "item_counts": old.data.item_counts}
     return old.data.blocks.sum(count, stays)
-
-
-def _new_ratings(
-    seen: Survey, beside: Blocks[Block], users: IdIndex, items: IdIndex, bounds: Array, implicit: bool
-) -> Blocks[Block]:
-    seen.tables.tasks = on_spark(beside).tasks
-    return rating_blocks(seen.tables, users, items, bounds, add_repeats=implicit)
 
 
 def _renumbered(

@@ -70,24 +70,21 @@ def time_column(frame: DataFrame, name: str, source: str) -> Column:
 
 def in_one_type(columns: Sequence[pa.Array], sql_type: str) -> tuple[list[pa.Array], str]:
     """Ids from several sources, all as `sql_type` if that can hold them exactly, or else as something wider."""
-    texts = [as_text(column) for column in columns]
     if sql_type == "string":
-        return texts, sql_type
+        return [as_text(column) for column in columns], sql_type
     digits = 19 if sql_type in _INTEGER_BITS else int(sql_type[len("decimal(") :].partition(",")[0])
     pattern = rf"^(0|-?[1-9][0-9]{{0,{digits - 1}}})$"
     unchecked = (
-        text
-        for column, text in zip(columns, texts, strict=True)
-        if not (digits == 19 and pa.types.is_integer(column.type))
+        as_text(column) for column in columns if not (digits == 19 and pa.types.is_integer(column.type))
     )
     if any(pc.any(pc.invert(pc.match_substring_regex(text, pattern))).as_py() for text in unchecked):
-        return texts, "string"
+        return in_one_type(columns, "string")
     if sql_type not in _INTEGER_BITS:
-        return texts, sql_type
+        return [as_text(column) for column in columns], sql_type
     try:
         integers = [column.cast(pa.int64()) for column in columns]
     except pa.ArrowInvalid:
-        return texts, "string"
+        return in_one_type(columns, "string")
     bound = 2 ** (_INTEGER_BITS[sql_type] - 1)
     fits = all(
         -bound <= end < bound

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from socialrec_spark.core.ids import IdIndex, distinct
+from socialrec_spark.core.ids import Column, IdIndex, distinct
 from socialrec_spark.data.columns import (
     bad_rows,
     id_column,
@@ -16,6 +15,7 @@ from socialrec_spark.data.columns import (
     refuse_bad_rows,
 )
 from socialrec_spark.engine.frames import collect_table
+from socialrec_spark.errors import InputError
 from socialrec_spark.kernels import sparse
 from socialrec_spark.kernels.jit import Array
 from socialrec_spark.kernels.sparse import Csr
@@ -23,13 +23,16 @@ from socialrec_spark.kernels.sparse import Csr
 
 @dataclass(frozen=True)
 class Edges:
-    """Rows as they were given. `ids` are the distinct users, whom `src` and `dst` number."""
+    """Rows as they were given."""
 
-    ids: pa.Array
-    sql_type: str
-    src: Array
-    dst: Array
+    src: Column
+    dst: Column
     weight: Array
+    sql_type: str
+    source: str
+
+    def among(self, users: IdIndex) -> tuple[Array, Array]:
+        return users.find(self.src), users.find(self.dst)
 
 
 @dataclass(frozen=True)
@@ -55,17 +58,14 @@ def read_edges(frame: DataFrame, src: str, dst: str, weight: str | None, source:
         columns.append(number_column(frame, weight, source).cast("float").alias("weight"))
     table = collect_table(frame.select(*columns))
     refuse_bad_rows(source, bad_rows(table, ["weight"]))
-    ends, sql_type = in_one_type([distinct([table["src"]]), distinct([table["dst"]])], sql_type)
-    index = IdIndex(distinct(ends), sql_type)
     weights = np.array(table["weight"]) if weight else np.ones(len(table), np.float32)
-    return Edges(index.ids, sql_type, index.find(table["src"]), index.find(table["dst"]), weights)
+    return Edges(table["src"], table["dst"], weights, sql_type, source)
 
 
 def clean(edges: Edges) -> Follows:
     """Drop self-loops and repeats (the largest weight stays). A weight of zero or less cancels both directions."""
-    users = IdIndex.of([edges.ids], edges.sql_type)
-    numbers, shape = users.find(edges.ids), (len(users), len(users))
-    src, dst = numbers[edges.src], numbers[edges.dst]
+    users = IdIndex.of(*in_one_type([distinct([edges.src]), distinct([edges.dst])], edges.sql_type))
+    (src, dst), shape = edges.among(users), (len(users), len(users))
     is_loop = src == dst
     is_hostile = (edges.weight <= 0) & ~is_loop
     is_friendly = ~(is_loop | is_hostile)
@@ -82,6 +82,14 @@ def clean(edges: Edges) -> Follows:
         "cancelledEdges": follows.entries - kept.entries,
     }
     return linked_only(users, kept, cleaned)
+
+
+def friendships(edges: Edges) -> Follows:
+    """`clean`, for a graph that is of no use if nothing is left."""
+    follows = clean(edges)
+    if not follows.edges.entries:
+        raise InputError(f"{edges.source}: there is no edge of positive weight between two users")
+    return follows
 
 
 def without(follows: Csr, src: Array, dst: Array, both_ways: bool) -> Csr:

@@ -1,6 +1,7 @@
 """From a user's DataFrames to indexed blocks."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ from socialrec_spark.core.statistics import whole
 from socialrec_spark.data import scales
 from socialrec_spark.data.blocks import default_block_count, rating_blocks, tally
 from socialrec_spark.data.columns import in_one_type
-from socialrec_spark.data.edges import Edges, Follows, clean, read_edges
+from socialrec_spark.data.edges import Edges, friendships, read_edges
 from socialrec_spark.data.survey import RatingColumns, Survey, survey
 from socialrec_spark.engine.frames import cores, task_count
 from socialrec_spark.engine.memory import Size, check_memory
@@ -35,12 +36,6 @@ class GraphColumns(Settings):
 
     def read_edges(self, frame: DataFrame, source: str) -> Edges:
         return read_edges(frame, self.src_col, self.dst_col, self.weight_col, source)
-
-    def read_graph(self, frame: DataFrame, source: str) -> Follows:
-        follows = clean(self.read_edges(frame, source))
-        if not follows.edges.entries:
-            raise InputError(f"{source}: there is no edge of positive weight between two users")
-        return follows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,9 +88,11 @@ def ingest(
     `embedded` are users who have a vector, and so are users even without a rating or an edge.
     """
     spark, sources = ratings.sparkSession, sources or Sources()
-    graph = None if trust is None else settings.read_graph(trust, sources.trust)
-    seen = survey(ratings, settings.rating_columns, sources.ratings, implicit)
+    with ThreadPoolExecutor(1) as pool:  # the driver cleans the graph while the executors read the ratings
+        cleaning = trust and pool.submit(friendships, settings.read_edges(trust, sources.trust))
+        seen = survey(ratings, settings.rating_columns, sources.ratings, implicit)
     try:
+        graph = cleaning.result() if cleaning else None
         if not seen.rows:
             raise InputError(f"{sources.ratings}: there are no ratings")
         users = _user_index(
@@ -108,8 +105,8 @@ def ingest(
         check_memory(spark, Size(len(users), len(items), seen.rows, edges, ranks[0], count, ranks[1]))
 
         bounds = balanced_bounds(seen.counts_among("user", users) + ROW_WORK, count)
-        seen.tables.tasks = task_count(spark, seen.rows)
-        blocks = rating_blocks(seen.tables, users, items, bounds, add_repeats=implicit).cache()
+        tasks = task_count(spark, seen.rows)
+        blocks = rating_blocks(seen.tables, users, items, bounds, tasks, add_repeats=implicit).cache()
         counts, spread = tally(blocks)
         sums = whole(counts)
         if not np.array_equal(sums["user_counts"] > 0, seen.counts_among("user", users) > 0):

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from socialrec_spark.core.block import SIDES, Side
-from socialrec_spark.core.ids import IdIndex
+from socialrec_spark.core.ids import IdIndex, counted
 from socialrec_spark.data.columns import (
     bad_rows,
     id_column,
@@ -72,9 +72,7 @@ _Seen = tuple[dict[str, tuple[int, str]], dict[Side, pa.Table]]
 
 
 def _look(table: pa.Table, _: None) -> _Seen:
-    counted = {side: pc.value_counts(table[side]) for side in SIDES}
-    counts = {side: pa.table(column.flatten(), names=["id", "count"]) for side, column in counted.items()}
-    return bad_rows(table, ["rating", "time"]), counts
+    return bad_rows(table, ["rating", "time"]), {side: counted(table[side]) for side in SIDES}
 
 
 def _merge(left: _Seen, right: _Seen) -> _Seen:
@@ -82,11 +80,5 @@ def _merge(left: _Seen, right: _Seen) -> _Seen:
     for problem, (count, example) in right[0].items():
         so_far, first_example = faults.get(problem, (0, example))
         faults[problem] = (so_far + count, first_example)
-
-    def total(side: Side) -> pa.Table:
-        both = pa.concat_tables([left[1][side], right[1][side]])
-        summed = both.group_by("id", use_threads=False).aggregate([("count", "sum")])
-        # The chunks are slices of one buffer, and each would be pickled with all of it.
-        return pa.table({"id": summed["id"], "count": summed["count_sum"]}).combine_chunks()
-
-    return faults, {side: total(side) for side in SIDES}
+    both = {side: pa.concat_tables([left[1][side], right[1][side]]) for side in SIDES}
+    return faults, {side: counted(*table.columns) for side, table in both.items()}

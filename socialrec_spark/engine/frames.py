@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import StructType
 
+from socialrec_spark.engine import scratch
 from socialrec_spark.engine.spark_blocks import SparkBlocks, in_tasks
 from socialrec_spark.engine.transport import prepare_worker
 from socialrec_spark.errors import InputError
@@ -18,7 +19,7 @@ from socialrec_spark.errors import InputError
 T = TypeVar("T")
 
 CHUNK_ROWS = 5_000_000
-RATINGS_PER_TASK = 25_000_000
+RATINGS_PER_TASK = 50_000_000
 _BATCH_ROWS = 100_000
 
 
@@ -40,6 +41,7 @@ class Tables(SparkBlocks[pa.Table]):
         if frame.isStreaming:
             raise InputError("streaming DataFrames are not supported: use foreachBatch")
         spark = frame.sparkSession
+        scratch.sweep(spark.sparkContext)
         schema = arrow_schema(spark, frame.schema)
         batches = _arrow_batches(frame)
         partitions = batches.getNumPartitions()

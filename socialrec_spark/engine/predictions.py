@@ -96,7 +96,5 @@ def _beside_friends(
                 pa.concat_tables(tables), block, np.concatenate(users), np.concatenate(items)
             )
 
-    tables = Tables(pairs)
-    tables.tasks = blocks.tasks
-    mail = tables.shuffle(send, blocks.count, predictor)
+    mail = Tables(pairs).shuffle(send, blocks.count, predictor, blocks.tasks)
     return frame_of(pairs.sparkSession, blocks.zip(mail), extend, schema, predictor)

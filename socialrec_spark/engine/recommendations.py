@@ -129,7 +129,7 @@ def recommend(
     work = own.map(lambda block, _: {"block": block, "asked": None, "excluded": None})
     for name, frame in [("asked", request.users), ("excluded", request.exclude)]:
         if frame is not None:
-            mail = _to_blocks(frame, indexed, own.tasks)
+            mail = _to_blocks(frame, indexed)
             work = work.zip(mail).map(lambda both, _, name=name: both[0] | {name: both[1]})  # type: ignore[misc]
 
     entry = StructType().add(item_name, id_type(indexed.items)).add("rating", FloatType())
@@ -148,7 +148,7 @@ def recommend(
     return frame_of(spark, work, lambda parts, shared: shared.tables(**parts), schema, shared)
 
 
-def _to_blocks(frame: DataFrame, indexed: IndexedData, tasks: int) -> SparkBlocks[Mail]:
+def _to_blocks(frame: DataFrame, indexed: IndexedData) -> SparkBlocks[Mail]:
     """Rows go to the block of the user in their first column."""
     bounds = indexed.data.bounds
 
@@ -156,6 +156,4 @@ def _to_blocks(frame: DataFrame, indexed: IndexedData, tasks: int) -> SparkBlock
         for number, (_, rows) in route(bounds, users.find(table.column(0)), np.arange(len(table))):
             yield number, table.take(rows)
 
-    tables = Tables(frame)
-    tables.tasks = tasks
-    return tables.shuffle(send, len(bounds) - 1, indexed.users)
+    return Tables(frame).shuffle(send, len(bounds) - 1, indexed.users, indexed.data.blocks.tasks)

@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 from pyspark import RDD, Broadcast, StorageLevel
 
 from socialrec_spark.core.backend import Blocks, Mail
+from socialrec_spark.engine import scratch
+from socialrec_spark.engine.parcels import in_broadcast, in_folder
 from socialrec_spark.engine.transport import ArraySerializer, prepare_worker
 
 T = TypeVar("T")
@@ -21,50 +23,64 @@ FAN_IN = 8  # most partial results that one process merges
 
 
 class SparkBlocks(Blocks[T]):
-    def __init__(self, rdd: RDD, count: int, tasks: int, shared: Broadcast | None = None) -> None:
+    def __init__(self, rdd: RDD, count: int, tasks: int) -> None:
         """Blocks that are shuffled from these get at most `tasks` partitions."""
         self.rdd, self.count, self.tasks = rdd, count, tasks
-        self._shared = shared
+        self._shared: Broadcast | None = None
+        self._letters: str | None = None  # folders of parcels: the shuffle's, and the cache's
+        self._cached: str | None = None
         self._derived: list[SparkBlocks[Any]] = []
         self._is_released = False
 
     def reduce(self, function: Callable[[T, Any], U], merge: Callable[[U, U], U], shared: Any = None) -> U:
-        broadcast = self._broadcast(shared)
+        folder = scratch.new_folder(self.rdd.context)
+        shared, broadcast = (
+            (in_folder(shared, folder), None) if folder else in_broadcast(shared, self.rdd.context)
+        )
 
         def local(partition: int, blocks: Iterable[tuple[int, T]]) -> Iterator[tuple[int, U]]:
-            yield partition, reduce(merge, (function(block, _value(broadcast)) for _, block in blocks))
+            yield partition, reduce(merge, (function(block, shared) for _, block in blocks))
 
         def merged(partition: int, results: Iterable[tuple[int, tuple[int, U]]]) -> Iterator[tuple[int, U]]:
             yield partition, reduce(merge, _in_order(result for _, result in results))
 
         try:
-            results = in_tasks(self.rdd, local, broadcast)
+            results = in_tasks(self.rdd, local, folder=folder)
             while (partitions := results.getNumPartitions()) > FAN_IN:
-                keyed = results.map(lambda result: (result[0] // FAN_IN, result))
-                results = in_tasks(keyed.partitionBy(-(-partitions // FAN_IN), _itself), merged)
+                keyed = results.map(lambda result: (result[0] // FAN_IN, in_folder(result, folder)))
+                results = in_tasks(
+                    keyed.partitionBy(-(-partitions // FAN_IN), _itself), merged, folder=folder
+                )
             parts = _in_order(results.collect())[::-1]
             return reduce(merge, (parts.pop() for _ in range(len(parts))))  # each is freed once it is merged
         finally:
+            scratch.remove(folder)
             if broadcast:
                 broadcast.destroy()
 
     def map(self, function: Callable[[T, Any], U], shared: Any = None) -> "SparkBlocks[U]":
-        broadcast = self._broadcast(shared)
+        shared, broadcast = in_broadcast(shared, self.rdd.context)
 
         def mapped(_: int, blocks: Iterable[tuple[int, T]]) -> Iterator[tuple[int, U]]:
-            return ((number, function(block, _value(broadcast))) for number, block in blocks)
+            return ((number, function(block, shared)) for number, block in blocks)
 
-        return self._derive(in_tasks(self.rdd, mapped, broadcast), self.count, broadcast)
+        return self._derive(in_tasks(self.rdd, mapped), self.count, self.tasks, broadcast)
 
     def shuffle(
-        self, send: Callable[[T, Any], Iterable[tuple[int, Any]]], count: int, shared: Any = None
+        self,
+        send: Callable[[T, Any], Iterable[tuple[int, Any]]],
+        count: int,
+        shared: Any = None,
+        tasks: int | None = None,
     ) -> "SparkBlocks[Mail]":
-        broadcast, partitions = self._broadcast(shared), min(count, self.tasks)
+        shared, broadcast = in_broadcast(shared, self.rdd.context)
+        tasks, folder = tasks or self.tasks, scratch.new_folder(self.rdd.context)
+        partitions = min(count, tasks)
 
         def post(_: int, blocks: Iterable[tuple[int, T]]) -> Iterator[tuple[int, tuple[int, int, Any]]]:
             for sender, block in blocks:
-                for number, piece in send(block, _value(broadcast)):
-                    yield number * partitions // count, (number, sender, piece)
+                for number, piece in send(block, shared):
+                    yield number * partitions // count, (number, sender, in_folder(piece, folder))
 
         def deliver(partition: int, letters: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Mail]]:
             boxes = defaultdict(list)
@@ -74,8 +90,11 @@ class SparkBlocks(Blocks[T]):
                 if number * partitions // count == partition:
                     yield number, Mail(number, _in_order(boxes.pop(number, [])))
 
-        letters = in_tasks(self.rdd, post, broadcast, keeps_numbers=False).partitionBy(partitions, _itself)
-        return self._derive(in_tasks(letters, deliver), count, broadcast)
+        letters = in_tasks(self.rdd, post, keeps_numbers=False).partitionBy(partitions, _itself)
+        scratch.keep_for(folder, letters)
+        mail = self._derive(in_tasks(letters, deliver), count, tasks, broadcast)
+        mail._letters = folder
+        return mail
 
     def zip(self, other: Blocks[U]) -> "SparkBlocks[tuple[T, U]]":
         assert isinstance(other, SparkBlocks) and other.count == self.count
@@ -91,18 +110,22 @@ class SparkBlocks(Blocks[T]):
         # A union of RDDs with one partitioner joins their partitions pairwise, and moves no data.
         both = other.rdd.union(self.rdd)
         assert both.getNumPartitions() == self.rdd.getNumPartitions()
-        zipped = self._derive(in_tasks(both, paired), self.count, None)
+        zipped = self._derive(in_tasks(both, paired), self.count, self.tasks)
         other._derived.append(zipped)
         return zipped
 
     def cache(self) -> "SparkBlocks[T]":
+        self._cached = scratch.new_folder(self.rdd.context)
+        self.rdd._jrdd_deserializer = ArraySerializer(self._cached)
         self.rdd.persist(StorageLevel.MEMORY_AND_DISK)
+        scratch.keep_for(self._cached, self.rdd)
         return self
 
     def uncache(self) -> None:
         """Free the executors' memory. The blocks can still be used, and are then made again."""
         if self.rdd.is_cached:
-            self.rdd.unpersist()
+            self.rdd.unpersist(blocking=self._cached is not None)
+            scratch.remove(self._cached)
         if self._shared:
             self._shared.unpersist()
 
@@ -111,6 +134,7 @@ class SparkBlocks(Blocks[T]):
             self._is_released = True
             self.release_derived()
             self.uncache()
+            scratch.remove(self._letters)
             if self._shared:
                 self._shared.destroy()
 
@@ -127,12 +151,13 @@ class SparkBlocks(Blocks[T]):
     def _leads_to(self, blocks: Blocks[Any]) -> bool:
         return self is blocks or any(derived._leads_to(blocks) for derived in self._derived)
 
-    def _broadcast(self, shared: Any) -> Broadcast | None:
-        return None if shared is None else self.rdd.context.broadcast(shared)
-
-    def _derive(self, rdd: RDD, count: int, shared: Broadcast | None) -> "SparkBlocks[Any]":
-        self._derived.append(SparkBlocks(rdd, count, self.tasks, shared))
-        return self._derived[-1]
+    def _derive(
+        self, rdd: RDD, count: int, tasks: int, shared: Broadcast | None = None
+    ) -> "SparkBlocks[Any]":
+        derived: SparkBlocks[Any] = SparkBlocks(rdd, count, tasks)
+        derived._shared = shared
+        self._derived.append(derived)
+        return derived
 
 
 def on_spark(blocks: Blocks[T]) -> SparkBlocks[T]:
@@ -143,23 +168,16 @@ def on_spark(blocks: Blocks[T]) -> SparkBlocks[T]:
 def in_tasks(
     rdd: RDD,
     function: Callable[[int, Iterable[Any]], Iterable[Any]],
-    broadcast: Broadcast | None = None,
     keeps_numbers: bool = True,
+    folder: str | None = None,
 ) -> RDD:
-    def task(partition: int, values: Iterable[Any]) -> Iterator[Any]:
+    def task(partition: int, values: Iterable[Any]) -> Iterable[Any]:
         prepare_worker()
-        yield from function(partition, values)
-        # Otherwise every idle worker keeps a copy of the state. It is read from its file again if need be.
-        if hasattr(broadcast, "_path"):
-            vars(broadcast).pop("_value", None)
+        return function(partition, values)
 
     mapped = rdd.mapPartitionsWithIndex(task, preservesPartitioning=keeps_numbers)
-    mapped._jrdd_deserializer = ArraySerializer()
+    mapped._jrdd_deserializer = ArraySerializer(folder)
     return mapped
-
-
-def _value(broadcast: Broadcast | None) -> Any:
-    return broadcast.value if broadcast else None
 
 
 def _itself(partition: int) -> int:

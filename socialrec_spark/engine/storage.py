@@ -130,7 +130,5 @@ def _read_ratings(folder: Location, bounds: Array, items: int, ratings: int) -> 
         return route_rows(bounds, np.array(table["user"]), rows)
 
     tables = Tables(folder.spark.read.schema(_RATINGS).parquet(folder.pattern))
-    tables.tasks = task_count(folder.spark, ratings)
-    return (
-        tables.shuffle(send, len(bounds) - 1).map(lambda mail, _: block_of_rows(bounds, items, mail)).cache()
-    )
+    mail = tables.shuffle(send, len(bounds) - 1, tasks=task_count(folder.spark, ratings))
+    return mail.map(lambda mail, _: block_of_rows(bounds, items, mail)).cache()

@@ -12,9 +12,11 @@ from typing import Any, BinaryIO
 from zipimport import zipimporter
 
 import numpy as np
-from pyspark import TaskContext, cloudpickle
+from pyspark import TaskContext
 from pyspark.serializers import Serializer, SpecialLengths, read_int, write_int
 from threadpoolctl import threadpool_limits
+
+from socialrec_spark.engine.parcels import Packed, in_folder
 
 _FRAME_BYTES = 2**22  # the JVM streams frames of this size twice as fast as whole blocks
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -26,11 +28,19 @@ class ArraySerializer(Serializer):
     Spark's own serializer copies every array twice more, and cannot frame a value above 2 GB.
     """
 
+    def __init__(self, folder: str | None = None) -> None:
+        self.folder = folder  # if given, large values go there as parcels
+
+    def __eq__(self, other: object) -> bool:
+        """Each reads what any other wrote. If they were unequal, a union would write every value again."""
+        return isinstance(other, ArraySerializer)
+
+    __hash__ = Serializer.__hash__
+
     def dump_stream(self, iterator: Iterable[Any], stream: BinaryIO) -> None:
         for value in iterator:
-            buffers: list[pickle.PickleBuffer] = []
-            skeleton = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-            parts = [memoryview(skeleton), *(buffer.raw() for buffer in buffers)]
+            skeleton, buffers = Packed.of(in_folder(value, self.folder))
+            parts = [memoryview(skeleton), *buffers]
             for part in [memoryview(np.array([len(part) for part in parts], np.int64).tobytes()), *parts]:
                 for start in range(0, len(part), _FRAME_BYTES):
                     frame = part[start : start + _FRAME_BYTES]

@@ -19,7 +19,6 @@ from socialrec_spark.core.layouts import joined, route
 from socialrec_spark.core.training import train
 from socialrec_spark.data.ingest import DataSettings
 from socialrec_spark.data.survey import survey
-from socialrec_spark.engine.spark_blocks import on_spark
 from socialrec_spark.errors import InputError
 from socialrec_spark.evaluation.metrics import MOST_FULL_LIST_CELLS, Metrics, measure
 from socialrec_spark.kernels.jit import Array
@@ -90,8 +89,7 @@ def indexed_test(model: RecommenderModel, test: DataFrame, source: str) -> Itera
             (index, as_text(seen.ids(side).filter(index.find(seen.ids(side)) < 0)))
             for side, index in zip(SIDES, (indexed.users, indexed.items), strict=True)
         ]
-        seen.tables.tasks = on_spark(indexed.data.blocks).tasks
-        mail = seen.tables.shuffle(send, len(bounds) - 1, shared)
+        mail = seen.tables.shuffle(send, len(bounds) - 1, shared, indexed.data.blocks.tasks)
         pairs = mail.map(lambda mail, _: Pairs(*joined(mail, np.int32, np.int32, np.float32))).cache()
         yield IndexedTest(pairs, len(seen.ids("user")), len(shared[1][1]))
     finally:

@@ -15,7 +15,6 @@ from socialrec_spark.data.ingest import digest
 from socialrec_spark.data.splits import uniform_by
 from socialrec_spark.data.survey import RatingColumns
 from socialrec_spark.engine.frames import Tables, collect_table
-from socialrec_spark.engine.spark_blocks import on_spark
 from socialrec_spark.errors import InputError
 from socialrec_spark.kernels import sparse
 from socialrec_spark.kernels.jit import Array
@@ -39,9 +38,10 @@ def dated(indexed: IndexedData, ratings: DataFrame, names: RatingColumns, source
     sample = collect_table(rows.orderBy(uniform_by(rows.columns, 0, "times")).limit(_SAMPLE).select("time"))
     refuse_bad_rows(source, bad_rows(sample, ["time"]))
     tables, data = Tables(rows), indexed.data
-    tables.tasks = on_spark(data.blocks).tasks
     placed = tables.map(_place_in_time, np.sort(np.asarray(sample["time"])))
-    shares = rating_blocks(placed, indexed.users, indexed.items, data.bounds, add_repeats=False)
+    shares = rating_blocks(
+        placed, indexed.users, indexed.items, data.bounds, data.blocks.tasks, add_repeats=False
+    )
     blocks: Blocks[Block] = data.blocks.zip(shares).map(_with_shares).cache()
     checksum = np.asarray(tally(shares)[0]["checksum"])
     fingerprint = digest(np.frombuffer(indexed.fingerprint.encode(), np.uint8), checksum)

@@ -10,12 +10,14 @@ from socialrec_spark.graph.settings import EmbeddingSettings
 from socialrec_spark.graph.vectors import unit_rows
 from socialrec_spark.kernels.draws import stream, uniform, unit
 from socialrec_spark.kernels.jit import Array, inlined, kernel
+from socialrec_spark.kernels.lanes import prefetch_row
 from socialrec_spark.kernels.sparse import Csr
 
 _NEGATIVES = 5
 _NOISE_POWER = 0.75
 _FIRST_STEP = 0.025
 _BATCH = 256
+_AHEAD = 6  # samples between asking for their rows and using them
 
 AliasTable = tuple[Array, Array]
 
@@ -84,6 +86,10 @@ def _train(
 
         step = _FIRST_STEP * (1 - first / samples)
         for sample in range(size):
+            coming = drawn[min(sample + _AHEAD, size - 1)]
+            prefetch_row(vectors, coming[0])
+            for column in range(1, 2 + _NEGATIVES):
+                prefetch_row(contexts, coming[column])
             user = drawn[sample, 0]
             change[:] = 0
             for column in range(1, 2 + _NEGATIVES):

@@ -9,13 +9,15 @@ from socialrec_spark.graph.limits import check_machine_memory
 from socialrec_spark.graph.settings import EmbeddingSettings
 from socialrec_spark.graph.vectors import unit_rows
 from socialrec_spark.kernels.draws import stream, uniform
-from socialrec_spark.kernels.jit import Array, kernel
+from socialrec_spark.kernels.jit import Array
+from socialrec_spark.kernels.lanes import as_table, zero_table
+from socialrec_spark.kernels.row_sums import multiply
 from socialrec_spark.kernels.sparse import Csr, from_scipy
 
 _OVERSAMPLING = 16
 _POWER_ITERATIONS = 4
 _SMOOTHING_STEPS = 2
-_ROWS_A_TASK = 8192
+_ROWS_A_TASK = 32_768
 
 
 def spectral(graph: Csr, settings: EmbeddingSettings) -> Array:
@@ -67,22 +69,12 @@ def _tall_svd(tall: Array) -> tuple[Array, Array]:
 
 def _multiply(matrix: Csr, dense: Array) -> Array:
     """matrix @ dense on all cores. Each row is summed by one thread, so the result repeats."""
-    out = np.zeros((matrix.rows, dense.shape[1]), np.float32)
+    table, out = as_table(dense), zero_table(matrix.rows, dense.shape[1])
 
     def fill(start: int) -> None:
         end = start + _ROWS_A_TASK
-        _add_products(matrix.indptr[start : end + 1], matrix.indices, matrix.values, dense, out[start:end])
+        multiply(matrix._replace(indptr=matrix.indptr[start : end + 1]), table, out[start:end])
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(fill, range(0, matrix.rows, _ROWS_A_TASK)))
-    return out
-
-
-@kernel
-def _add_products(indptr: Array, indices: Array, values: Array, dense: Array, out: Array) -> None:
-    """out (rows, width) += sparse (rows, users) @ dense (users, width)."""
-    for row in range(len(out)):
-        for entry in range(indptr[row], indptr[row + 1]):
-            value, other = values[entry], indices[entry]
-            for k in range(dense.shape[1]):
-                out[row, k] += value * dense[other, k]
+    return out[:, : dense.shape[1]]

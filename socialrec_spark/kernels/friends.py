@@ -8,15 +8,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from socialrec_spark.kernels.jit import Array, kernel
+from socialrec_spark.kernels.jit import Array, inlined, kernel
+from socialrec_spark.kernels.lanes import LANES, prefetch
 from socialrec_spark.kernels.sparse import Csr
 
 SEARCH_COST = 24  # a binary search costs about as much as scanning this many items
+_AHEAD = 16  # edges between asking for memory and using it
 
 
 class Hits(NamedTuple):
     pairs: Array  # int32 positions among the entries of `pairs`
     edges: Array  # int32 positions among the entries of `friends`
+
+
+@inlined
+def rated_range(friends: Csr, edge: int, rated: Csr) -> tuple[int, int]:
+    """Where an edge's friend has their items. Friends are all over memory, so this asks for the next ones'."""
+    last = len(friends.indices) - 1
+    prefetch(rated.indptr, friends.indices[min(edge + 2 * _AHEAD, last)])
+    coming = rated.indptr[friends.indices[min(edge + _AHEAD, last)]]
+    for line in range(3):
+        prefetch(rated.indices, coming + line * LANES)
+    friend = friends.indices[edge]
+    return rated.indptr[friend], rated.indptr[friend + 1]
 
 
 def find_hits(pairs: Csr, friends: Csr, rated: Csr, items: int) -> Hits:
@@ -33,6 +47,7 @@ def find_hits(pairs: Csr, friends: Csr, rated: Csr, items: int) -> Hits:
 def _find_hits(pairs: Csr, friends: Csr, rated: Csr, items: int, found: Array) -> int:
     """Counts every hit and writes those that fit."""
     pair_of_item = np.full(items + 1, -1, np.int32)
+    is_own = np.zeros(items + 1, np.uint8)  # a quarter of the size, so it stays in the cache
     same_item = np.empty(len(pairs.indices), np.int32)
     matches = np.empty(items + 1, np.int32)
     count = 0
@@ -43,31 +58,31 @@ def _find_hits(pairs: Csr, friends: Csr, rated: Csr, items: int, found: Array) -
         for pair in range(pairs.indptr[user], pairs.indptr[user + 1]):
             same_item[pair] = pair_of_item[pairs.indices[pair]]
             pair_of_item[pairs.indices[pair]] = pair
+            is_own[pairs.indices[pair]] = 1
         for edge in range(friends.indptr[user], friends.indptr[user + 1]):
-            friend = friends.indices[edge]
-            start, stop = rated.indptr[friend], rated.indptr[friend + 1]
+            start, stop = rated_range(friends, edge, rated)
             matched = 0
             if stop - start > SEARCH_COST * len(own):
                 theirs = rated.indices[start:stop]
                 for pair in range(pairs.indptr[user], pairs.indptr[user + 1]):
                     item = pairs.indices[pair]
                     at = min(np.searchsorted(theirs, item), len(theirs) - 1)
-                    matches[matched] = pair
+                    matches[matched] = item
                     matched += theirs[at] == item and pair_of_item[item] == pair
             else:
                 for entry in range(np.uint64(start), np.uint64(stop)):
-                    pair = pair_of_item[np.uint32(rated.indices[entry])]
-                    matches[np.uint64(matched)] = pair
-                    matched += pair >= 0
+                    item = rated.indices[entry]
+                    matches[np.uint64(matched)] = item
+                    matched += is_own[np.uint32(item)]
             for match in range(matched):
-                pair = matches[match]
+                pair = pair_of_item[matches[match]]
                 while pair >= 0:
                     if count < found.shape[1]:
                         found[0, count], found[1, count] = pair, edge
                     count += 1
                     pair = same_item[pair]
         for item in own:
-            pair_of_item[item] = -1
+            pair_of_item[item], is_own[item] = -1, 0
     return count
 
 
@@ -94,8 +109,8 @@ def friend_items(friends: Csr, rated: Csr, hidden: Csr, allowed: Array) -> Csr:
         for entry in range(hidden.indptr[user], hidden.indptr[user + 1]):
             is_new[hidden.indices[entry]] = 0
         for edge in range(friends.indptr[user], friends.indptr[user + 1]):
-            friend, weight = friends.indices[edge], friends.values[edge]
-            for entry in range(np.uint64(rated.indptr[friend]), np.uint64(rated.indptr[friend + 1])):
+            (start, stop), weight = rated_range(friends, edge, rated), friends.values[edge]
+            for entry in range(np.uint64(start), np.uint64(stop)):
                 item = np.uint32(rated.indices[entry])
                 indices[count] = item
                 count += is_new[item]

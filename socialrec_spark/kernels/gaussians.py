@@ -46,6 +46,10 @@ class RowSums:
     table: Array
     rank: int
 
+    @staticmethod
+    def zeros(rows: int, rank: int) -> "RowSums":
+        return RowSums(zero_table(rows, rank + 1 + packed_size(rank + 1)), rank)
+
     @property
     def residual_features(self) -> Array:  # (rows, D + 1)
         return self.table[:, : self.rank + 1]
@@ -65,8 +69,7 @@ class RowSums:
 
 def moment_table(factors: Array, covariance: Array | None = None) -> Array:
     """The terms of `RowSums` for factors (rows, D), whose packed covariance is zero unless given."""
-    size = factors.shape[1] + 1
-    table = zero_table(len(factors), size + packed_size(size))
+    table = RowSums.zeros(*factors.shape).table
     _fill_moments(np.ascontiguousarray(factors, np.float32), _or_absent(covariance), table)
     return table
 

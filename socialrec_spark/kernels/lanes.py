@@ -114,7 +114,13 @@ def prefetch(typing, array, position):
         read, keep, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, read, keep, data])
 
-    return (types.void(array, types.intp), generate) if _is_floats(array) else None
+    return (types.void(array, types.intp), generate) if array.layout == "C" else None
+
+
+@inlined
+def prefetch_row(table, row):
+    for lane in range(0, table.shape[1], LANES):
+        prefetch(table, row * table.shape[1] + lane)
 
 
 @intrinsic

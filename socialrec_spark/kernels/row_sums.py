@@ -7,21 +7,25 @@ columns are multiplied by the pair's value less its table row's offset; the othe
 import numpy as np
 
 from socialrec_spark.kernels.jit import Array, inlined, kernel
-from socialrec_spark.kernels.lanes import LANES, if_greater, load, prefetch, splat, store, total
+from socialrec_spark.kernels.lanes import LANES, if_greater, load, prefetch, prefetch_row, splat, store, total
 from socialrec_spark.kernels.sparse import Csr
 
-_AHEAD = 8  # pairs between asking for a row and using it: about one trip to memory
+
+@inlined
+def _ahead(width: int) -> np.uint64:
+    """Pairs between asking for a row and using it: about 160 cache lines cover the trip to memory."""
+    return np.uint64(min(max(160 * LANES // max(width, 1), 4), 64))
 
 
 @kernel
 def pair_dots(pairs: Csr, rows: Array, columns: Array) -> Array:
     """(entries,) dot products of rows[r] (R, W) with columns[c] (C, W)."""
-    width = rows.shape[1]
-    indices = pairs.indices
+    width, indices = rows.shape[1], pairs.indices
+    ahead, last = _ahead(width), np.uint64(len(indices) - 1)
     out = np.empty(len(indices), np.float32)
     for row in range(len(pairs.indptr) - 1):
-        for pair in range(pairs.indptr[row], pairs.indptr[row + 1]):
-            prefetch(columns, indices[min(pair + 2 * _AHEAD, len(indices) - 1)] * width)
+        for pair in range(np.uint64(pairs.indptr[row]), np.uint64(pairs.indptr[row + 1])):
+            prefetch_row(columns, indices[min(pair + ahead, last)])
             out[pair] = _dot(rows, row * width, columns, indices[pair] * width, width)
     return out
 
@@ -30,8 +34,11 @@ def pair_dots(pairs: Csr, rows: Array, columns: Array) -> Array:
 def dots(left: Array, left_rows: Array, right: Array, right_rows: Array) -> Array:
     """left[left_rows] · right[right_rows] for unordered pairs; -1 is a table's last row."""
     width = left.shape[1]
+    ahead, last = _ahead(2 * width), np.uint64(len(left_rows) - 1)
     out = np.empty(len(left_rows), np.float32)
-    for pair in range(len(out)):
+    for pair in range(np.uint64(len(out))):
+        prefetch_row(left, left_rows[min(pair + ahead, last)])
+        prefetch_row(right, right_rows[min(pair + ahead, last)])
         first = left_rows[pair] if left_rows[pair] >= 0 else len(left) - 1
         second = right_rows[pair] if right_rows[pair] >= 0 else len(right) - 1
         out[pair] = _dot(left, first * width, right, second * width, width)
@@ -52,18 +59,53 @@ def add_pairs(pairs: Csr, table: Array, offsets: Array, weighted: int, out: Arra
     width = table.shape[1]
     is_weighted = (np.arange(width) < weighted).astype(np.float32)
     indices, values = pairs.indices, pairs.values
-    visited_at_random = table if by_row else out
+    ahead, last = _ahead(width), np.uint64(len(indices) - 1)
     for row in range(len(pairs.indptr) - 1):
-        for pair in range(pairs.indptr[row], pairs.indptr[row + 1]):
-            column = np.int64(indices[pair])
-            source, target = (column, row) if by_row else (row, column)
-            weight = splat(values[pair] - offsets[source])
-            coming = indices[min(pair + _AHEAD, len(indices) - 1)] * width
-            for lane in range(0, width, LANES):
-                prefetch(visited_at_random, coming + lane)
-                factor = if_greater(load(is_weighted, lane), 0.0, weight, 1.0)
-                at = target * width + lane
-                store(out, at, load(out, at) + factor * load(table, source * width + lane))
+        entries = range(np.uint64(pairs.indptr[row]), np.uint64(pairs.indptr[row + 1]))
+        if by_row:
+            for pair in entries:
+                column, coming = np.uint32(indices[pair]), indices[min(pair + ahead, last)]
+                prefetch(offsets, coming)
+                _add_row(
+                    table,
+                    column,
+                    values[pair] - offsets[column],
+                    is_weighted,
+                    weighted,
+                    out,
+                    row,
+                    table,
+                    coming,
+                )
+        else:
+            for pair in entries:
+                column, coming = indices[pair], indices[min(pair + ahead, last)]
+                _add_row(
+                    table, row, values[pair] - offsets[row], is_weighted, weighted, out, column, out, coming
+                )
+
+
+@inlined
+def _add_row(
+    table: Array,
+    source: int,
+    weight: float,
+    is_weighted: Array,
+    weighted: int,
+    out: Array,
+    target: int,
+    visited: Array,
+    coming: int,
+) -> None:
+    """Add table[source] to out[target], and ask for visited[coming] on the way."""
+    width, lane = table.shape[1], 0
+    while lane < width:
+        prefetch(visited, coming * width + lane)
+        term = load(table, source * width + lane)
+        if lane < weighted:
+            term = term * if_greater(load(is_weighted, lane), 0.0, splat(weight), 1.0)
+        store(out, target * width + lane, load(out, target * width + lane) + term)
+        lane += LANES
 
 
 def multiply(matrix: Csr, table: Array, out: Array, transposed: bool = False) -> Array:

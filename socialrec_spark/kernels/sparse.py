@@ -38,7 +38,11 @@ class Csr(NamedTuple):
 def from_scipy(matrix: scipy.sparse.sparray) -> Csr:
     rows = scipy.sparse.csr_array(matrix)
     rows.sort_indices()
-    return Csr(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data.astype(np.float32))
+    return Csr(
+        rows.indptr.astype(np.int64),
+        rows.indices.astype(np.int32, copy=False),
+        rows.data.astype(np.float32, copy=False),
+    )
 
 
 def empty(rows: int) -> Csr:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from socialrec_spark.kernels import sparse
+from socialrec_spark.kernels.friends import rated_range
 from socialrec_spark.kernels.jit import Array, inlined, kernel
 from socialrec_spark.kernels.sparse import Csr
 from socialrec_spark.kernels.top_k import Lists, offer
@@ -61,8 +62,7 @@ def _tally(voters: Csr, ballots: Csr, items: int, size: int) -> Csr:
     count = np.uint64(0)
     for row in range(len(indptr) - 1):
         for vote in range(voters.indptr[row], voters.indptr[row + 1]):
-            voter, weight = voters.indices[vote], voters.values[vote]
-            start, stop = ballots.indptr[voter], ballots.indptr[voter + 1]
+            (start, stop), weight = rated_range(voters, vote, ballots), voters.values[vote]
             for entry in range(start, stop, _stride(stop - start, LONGEST)):
                 item = np.uint32(ballots.indices[np.uint64(entry)])
                 so_far = totals[item]

@@ -7,6 +7,7 @@ from pyspark.sql import DataFrame
 
 from socialrec_spark.core.dataset import symmetric
 from socialrec_spark.core.settings import setting
+from socialrec_spark.data.edges import friendships
 from socialrec_spark.data.ingest import GraphColumns
 from socialrec_spark.graph.embedding import EmbeddingSettings, embed
 from socialrec_spark.ml.persistence import StoredWithFrames
@@ -26,7 +27,7 @@ class GraphEmbedding(StoredWithFrames, Transformer):
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         spark, columns = classic_session(dataset), self.settings(_Columns)
-        follows = columns.read_graph(dataset, "the graph")
+        follows = friendships(columns.read_edges(dataset, "the graph"))
         graph = follows.edges if columns.directed else symmetric(follows.edges)
         vectors = embed(spark, graph, self.settings(EmbeddingSettings))
         return frame_by_id(spark, columns.user_col, follows.users, vector=vectors)

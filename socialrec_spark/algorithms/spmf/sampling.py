@@ -12,7 +12,7 @@ import numpy as np
 
 from socialrec_spark.core.block import Block
 from socialrec_spark.kernels import draws
-from socialrec_spark.kernels.friends import SEARCH_COST, Hits
+from socialrec_spark.kernels.friends import SEARCH_COST, Hits, rated_range
 from socialrec_spark.kernels.jit import Array, inlined, kernel
 from socialrec_spark.kernels.sparse import Csr, locate
 
@@ -71,12 +71,13 @@ def drawn_hits(runs: Runs, shifts: Array, ratings: Csr, friends: Csr, friends_ra
     since_shift = np.full(runs.ring, runs.ring)
     for shift in shifts:
         np.minimum(since_shift, (ring - shift) % runs.ring, out=since_shift)
-    since_shift = np.tile(since_shift.astype(np.int32), 2)
+    # Bytes stay in the cache. Rounding lets a few more items through, which the scan then checks exactly.
+    sieve = np.tile(_rounded(since_shift), 2), _rounded(runs.lengths)
     found = np.empty((4 * ratings.entries + 1, 4), np.int32)
-    count = _scan_friends(runs, shifts, since_shift, friends, friends_ratings, found)
+    count = _scan_friends(runs, shifts, *sieve, friends, friends_ratings, found)
     if count > len(found):
         found = np.empty((count, 4), np.int32)
-        _scan_friends(runs, shifts, since_shift, friends, friends_ratings, found)
+        _scan_friends(runs, shifts, *sieve, friends, friends_ratings, found)
     rounds, users, items, edges = np.ascontiguousarray(found[:count].T)
     hits = []
     for number, shift in enumerate(shifts):
@@ -86,18 +87,22 @@ def drawn_hits(runs: Runs, shifts: Array, ratings: Csr, friends: Csr, friends_ra
     return hits
 
 
+def _rounded(distances: Array) -> Array:
+    """One byte each, in the same order."""
+    return (8 * np.log2(1.0 + distances)).astype(np.uint8)
+
+
 @kernel
 def _scan_friends(
-    runs: Runs, shifts: Array, since_shift: Array, friends: Csr, rated: Csr, found: Array
+    runs: Runs, shifts: Array, since_shift: Array, reach: Array, friends: Csr, rated: Csr, found: Array
 ) -> int:
     """Counts each (round, user, item, edge) whose friend rated a drawn item, and writes those that fit."""
     count = 0
     drawn = np.empty(runs.width + 1, np.int32)
     for user in range(len(runs.starts)):
-        length, origin = runs.lengths[user], runs.ring - runs.starts[user]
+        length, limit, origin = runs.lengths[user], reach[user], runs.ring - runs.starts[user]
         for edge in range(friends.indptr[user], friends.indptr[user + 1] if length else 0):
-            friend = friends.indices[edge]
-            first, last = rated.indptr[friend], rated.indptr[friend + 1]
+            first, last = rated_range(friends, edge, rated)
             if last - first > 4 * SEARCH_COST * len(shifts):
                 theirs = rated.indices[first:last]
                 for number, shift in enumerate(shifts):
@@ -111,7 +116,7 @@ def _scan_friends(
             matched = np.uint64(0)
             for entry in range(np.uint64(first), np.uint64(last)):
                 drawn[matched] = rated.indices[entry]
-                matched += np.uint64(since_shift[np.uint64(rated.indices[entry] + origin)] < length)
+                matched += np.uint64(since_shift[np.uint64(rated.indices[entry] + origin)] <= limit)
             for match in range(matched):
                 place = (drawn[match] + origin) % runs.ring
                 for number, shift in enumerate(shifts):

@@ -5,12 +5,14 @@ of the side that the blocks are not cut by; the other side's never leaves its bl
 variance of a user's residuals as a multiple of everyone's.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from socialrec_spark.algorithms.plus.ratings import priors
 from socialrec_spark.algorithms.plus.ratings.priors import Estimates, Prior
+from socialrec_spark.algorithms.plus.ratings.sums import Sums, Terms
 from socialrec_spark.algorithms.plus.ratings.survey import (
     CONSTANT,
     FIRST_HISTORY,
@@ -21,14 +23,13 @@ from socialrec_spark.algorithms.plus.ratings.survey import (
 from socialrec_spark.core.block import SIDES, Block, Side, opposite
 from socialrec_spark.core.dataset import Dataset
 from socialrec_spark.core.scale import Scale
-from socialrec_spark.core.scorer import Factors, dot_tables, with_unknown
-from socialrec_spark.core.statistics import State, Statistics
+from socialrec_spark.core.scorer import Factors, dot_table, with_unknown
+from socialrec_spark.core.statistics import Rows, State, Statistics, add
 from socialrec_spark.kernels import draws
-from socialrec_spark.kernels.gaussians import Posterior, RowSums, moment_table, packed_size, solve_rows
+from socialrec_spark.kernels.gaussians import Posterior, RowSums, packed_size, solve_rows
 from socialrec_spark.kernels.jit import Array
-from socialrec_spark.kernels.lanes import as_table, zero_table
-from socialrec_spark.kernels.row_sums import add_pairs, pair_dots
-from socialrec_spark.kernels.sparse import Csr, row_totals
+from socialrec_spark.kernels.row_sums import pair_dots
+from socialrec_spark.kernels.sparse import row_totals
 
 STARTING_NOISE = 0.8
 NOISE_PRIOR = 15  # ratings' worth of belief in a noise level before seeing any
@@ -150,52 +151,30 @@ def _friends_mean(data: Dataset, vectors: Array) -> Array:
 def _local_step(block: Block, shared: Shared) -> Statistics:
     own, other = block.cut, opposite(block.cut)
     ratings = block.ratings._replace(values=shared.scale.centre(block.ratings.values))
-    user_noise, prior_means = shared.user_noise[block.span("user")], shared.prior_means[block.span(own)]
-
-    def sums_for(side: Side, rows: int, known: Posterior) -> RowSums:
-        return user_sums(ratings, known) if side == "user" else item_sums(ratings, rows, known, user_noise)
-
-    solved = solve(
-        sums_for(own, len(prior_means), shared.other), prior_means, shared.prior_covariance, shared.noise
-    )
-    counts = ratings.lengths() if own == "user" else np.bincount(ratings.indices, minlength=len(block.items))
-    rows = _summarise(solved, shared.prior_covariance, counts)
-    vectors = {own: solved.mean, other: shared.other.mean}
-    errors = ratings.values - pair_dots(ratings, *dot_tables(vectors["user"], vectors["item"]))
-    return {
-        "vectors": block.rows(own, rows.vectors),
-        "certainty": block.rows(own, rows.certainty),
-        "total_covariance": rows.total_covariance,
-        "freedom": _freedom(solved, shared.prior_covariance),
-        "sums": sums_for(other, len(shared.other.mean), solved).table,
-        "squared_errors": block.rows("user", row_totals(ratings.indptr, errors * errors)),
-    }
-
-
-def user_sums(ratings: Csr, items: Posterior) -> RowSums:
-    """A noisy user's tastes are as much wider as their noise, so the noise cancels from their own mean."""
-    return _sums(ratings, "user", ratings.rows, items, None)
-
-
-def item_sums(ratings: Csr, items: int, users: Posterior, user_noise: Array) -> RowSums:
-    """Noisy users count less, by their deviation and not their variance: they also use more of the scale."""
-    widened = users._replace(covariance=users.covariance * user_noise[:, None])
-    return _sums(ratings, "item", items, widened, user_noise[:, None] ** -0.5)
-
-
-def _sums(ratings: Csr, side: Side, rows: int, other: Posterior, weights: Array | None) -> RowSums:
-    rank = other.mean.shape[1] - 1
-    moments = moment_table(other.mean[:, :-1], other.covariance[:, : packed_size(rank)])
-    with_bias = as_table(other.covariance[:, packed_size(rank) :])
-    biases, totals = np.ascontiguousarray(other.mean[:, -1]), []
-    for table, times_residual in (moments, rank + 1), (with_bias, 0):
-        if weights is not None:
-            table *= weights
-        totals.append(zero_table(rows, table.shape[1]))
-        add_pairs(ratings, table, biases, times_residual, totals[-1], side == "user")
-    # E[q (r - b)] = E[q] (r - E[b]) - Cov(q, b)
-    totals[0][:, :rank] -= totals[1][:, :rank]
-    return RowSums(totals[0], rank)
+    rank, noise = len(shared.prior_covariance) - 1, shared.user_noise[:, None]
+    known = Terms.of(shared.other, noise if other == "user" else None)
+    known_table = dot_table(other, shared.other.mean)
+    other_sums, parts = Sums.zeros(len(known.biases), rank), list[Statistics]()
+    for rows, (pairs,) in block.parts([ratings], known.moments.shape[1]):
+        sums = known.add_to(Sums.zeros(rows.stop - rows.start, rank), own, pairs)
+        solved = solve(sums.settled(), shared.prior_means[rows], shared.prior_covariance, shared.noise)
+        Terms.of(solved, noise[rows] if own == "user" else None).add_to(other_sums, other, pairs)
+        counts = pairs.lengths() if own == "user" else np.bincount(pairs.indices, minlength=len(block.items))
+        tables = {own: dot_table(own, solved.mean), other: known_table}
+        errors = pairs.values - pair_dots(pairs, tables["user"], tables["item"])
+        estimates = _summarise(solved, shared.prior_covariance, counts)
+        parts.append(
+            {
+                "vectors": Rows(rows.start, estimates.vectors),
+                "certainty": Rows(rows.start, estimates.certainty),
+                "total_covariance": estimates.total_covariance,
+                "freedom": _freedom(solved, shared.prior_covariance),
+                "squared_errors": Rows(
+                    rows.start if own == "user" else 0, row_totals(pairs.indptr, errors * errors)
+                ),
+            }
+        )
+    return reduce(add, parts) | {"sums": other_sums.settled().table}
 
 
 def solve(sums: RowSums, prior_means: Array, prior_covariance: Array, noise: float) -> Posterior:
