@@ -8,6 +8,7 @@ import pytest
 from socialrec_spark import SPMF, Bias, InputError
 from socialrec_spark.data.ingest import DataSettings, ingest
 from socialrec_spark.data.survey import _look, _merge
+from socialrec_spark.engine import scratch
 from socialrec_spark.engine.memory import Size, check_memory
 from socialrec_spark.kernels import sparse
 from tests.small import PAIRS, RATINGS, TRUST, frame, lists, predictions, same_state, small_rows
@@ -147,9 +148,13 @@ def test_merged_ids_travel_once():
     assert len(pickle.dumps(_merge(seen, seen))) < 1.1 * 300_000 * 16
 
 
-def test_a_fit_that_cannot_fit_is_refused_by_setting(spark):
+def test_a_fit_that_cannot_fit_is_refused_by_setting(spark, monkeypatch):
     check_memory(spark, Size(users=200_000, items=50_000, ratings=10**7, edges=4 * 10**6, rank=10, blocks=2))
+    huge = Size(users=10**9, items=10**8, ratings=10**9, edges=0, rank=64, blocks=40)
+    with pytest.raises(InputError, match="lower rank"):
+        check_memory(spark, huge)
+    monkeypatch.setattr(scratch, "is_available", lambda _: False)  # as on a cluster
     with pytest.raises(InputError, match=r"raise spark\.driver\.memory"):
-        check_memory(spark, Size(users=10**8, items=10**7, ratings=10**9, edges=0, rank=64, blocks=40))
+        check_memory(spark, huge)
     with pytest.raises(InputError, match="raise numBlocks"):
         check_memory(spark, Size(users=10, items=10, ratings=10**10, edges=0, rank=1, blocks=1))

@@ -13,6 +13,7 @@ from socialrec_spark.core.dataset import Dataset, Pairs
 from socialrec_spark.core.loop import History, Run, best_round
 from socialrec_spark.core.scorer import Scorer
 from socialrec_spark.core.statistics import State, Statistics
+from socialrec_spark.core.threads import one_blas_thread
 from socialrec_spark.errors import InputError
 
 
@@ -22,6 +23,7 @@ class Fit(NamedTuple):
     stop_reason: str
 
 
+@one_blas_thread()
 def train(algorithm: Algorithm, data: Dataset, run: Run | None = None) -> Fit:
     run = run or Run()
     reason = "ran every round"

@@ -6,6 +6,7 @@ from pathlib import Path
 import psutil
 from pyspark.sql import SparkSession
 
+from socialrec_spark.engine import scratch
 from socialrec_spark.engine.frames import cores, task_count
 from socialrec_spark.engine.spark_blocks import FAN_IN
 from socialrec_spark.errors import InputError
@@ -48,8 +49,9 @@ class Size:
 
     @property
     def task_bytes(self) -> int:
-        own_rows = max(self.users, self.items) // self.blocks
-        tables = self.sums_bytes * (3 * own_rows + 2 * min(self.users, self.items))
+        """Users are solved a few at a time, but a block's items all at once."""
+        own_items = self.items // self.blocks if self.items > self.users else 0
+        tables = self.sums_bytes * (3 * own_items + 2 * min(self.users, self.items))
         return self.state_bytes + tables + 40 * self.ratings // self.blocks
 
 
@@ -59,19 +61,11 @@ def check_memory(spark: SparkSession, size: Size) -> None:
     if size.ratings // size.blocks > MOST_ROWS // 8:
         raise InputError(f"{size.ratings:,} ratings are too many for {size.blocks} block(s): raise numBlocks")
     master, tasks = str(spark.sparkContext.master), task_count(spark, size.ratings)
-    results = size.result_bytes(tasks)
-    # Spark counts even a small result against the limit, and 0 means none.
-    _require(
-        results,
-        _bytes(spark, "spark.driver.maxResultSize", "1g"),
-        "a round's results",
-        "raise spark.driver.maxResultSize",
-    )
-    heap = spark._jvm.Runtime.getRuntime().maxMemory()  # type: ignore[union-attr]
-    _require(results + size.state_bytes, heap, "the driver's JVM", "raise spark.driver.memory")
+    if not scratch.is_available(spark.sparkContext):
+        _check_driver_jvm(spark, size.state_bytes, size.result_bytes(tasks))
     needed = size.driver_bytes(tasks)
     if master.startswith("local"):
-        needed += size.task_bytes * min(cores(spark), size.blocks)
+        needed += (size.task_bytes - size.state_bytes) * min(cores(spark), size.blocks)  # they map one copy
     _require(
         needed,
         _machine_bytes(),
@@ -94,8 +88,15 @@ def check_memory(spark: SparkSession, size: Size) -> None:
     _require(per_executor, limit, "Python on each executor", f"raise {name} or numBlocks")
 
 
+def _check_driver_jvm(spark: SparkSession, state: int, results: int) -> None:
+    most = _bytes(spark, "spark.driver.maxResultSize", "1g")
+    _require(results, most, "a round's results", "raise spark.driver.maxResultSize")
+    heap = spark._jvm.Runtime.getRuntime().maxMemory()  # type: ignore[union-attr]
+    _require(results + state, heap, "the driver's JVM", "raise spark.driver.memory")
+
+
 def _require(needed: int, limit: int, what: str, remedy: str) -> None:
-    if 0 < limit < needed:
+    if 0 < limit < needed:  # 0 is no limit
         raise InputError(
             f"this fit needs about {needed / 2**20:,.0f} MiB for {what}, which has "
             f"{limit / 2**20:,.0f} MiB: {remedy}"

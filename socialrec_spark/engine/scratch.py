@@ -22,10 +22,13 @@ def may_use_files(context: SparkContext) -> bool:
     return os.name == "posix" and not context._encryption_enabled
 
 
+def is_available(context: SparkContext) -> bool:
+    return context.master.partition("[")[0] == "local" and may_use_files(context)
+
+
 def new_folder(context: SparkContext) -> str | None:
     """A name, for the first writer to create; None on a cluster."""
-    is_one_machine = context.master.partition("[")[0] == "local"
-    if not (is_one_machine and may_use_files(context)):
+    if not is_available(context):
         return None
     return os.path.join(context._temp_dir, f"arrays-{uuid.uuid4().hex}")
 

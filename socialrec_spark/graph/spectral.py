@@ -1,23 +1,19 @@
 """A fast embedding in the manner of ProNE: factorise a sparse proximity matrix, then smooth the result."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from socialrec_spark.core.threads import one_blas_thread
 from socialrec_spark.graph.limits import check_machine_memory
 from socialrec_spark.graph.settings import EmbeddingSettings
 from socialrec_spark.graph.vectors import unit_rows
 from socialrec_spark.kernels.draws import stream, uniform
 from socialrec_spark.kernels.jit import Array
-from socialrec_spark.kernels.lanes import as_table, zero_table
-from socialrec_spark.kernels.row_sums import multiply
+from socialrec_spark.kernels.row_sums import product
 from socialrec_spark.kernels.sparse import Csr, from_scipy
 
 _OVERSAMPLING = 16
 _POWER_ITERATIONS = 4
 _SMOOTHING_STEPS = 2
-_ROWS_A_TASK = 32_768
 
 
 def spectral(graph: Csr, settings: EmbeddingSettings) -> Array:
@@ -37,11 +33,11 @@ def spectral(graph: Csr, settings: EmbeddingSettings) -> Array:
     transitions = links._replace(values=shares.astype(np.float32))
 
     # With one BLAS thread, sums keep their order whatever the number of cores.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         vectors = _factorise(proximity, settings)
     for _ in range(_SMOOTHING_STEPS):
         vectors = unit_rows(vectors)
-        vectors += _multiply(transitions, vectors)
+        vectors += product(transitions, vectors)
     return unit_rows(vectors)
 
 
@@ -50,9 +46,9 @@ def _factorise(matrix: Csr, settings: EmbeddingSettings) -> Array:
     width = min(settings.dimensions + _OVERSAMPLING, matrix.rows)
     sketch = (uniform(stream(settings.seed, "spectral"), 0, matrix.rows, width) - 0.5).astype(np.float32)
     for _ in range(_POWER_ITERATIONS):
-        basis, _ = _tall_svd(_multiply(matrix, sketch))
-        sketch = _multiply(matrix, basis)
-    left, singular = _tall_svd(_multiply(matrix, _tall_svd(sketch)[0]))
+        basis, _ = _tall_svd(product(matrix, sketch))
+        sketch = product(matrix, basis)
+    left, singular = _tall_svd(product(matrix, _tall_svd(sketch)[0]))
     vectors = np.zeros((matrix.rows, settings.dimensions), np.float32)
     kept = min(settings.dimensions, len(singular))
     vectors[:, :kept] = left[:, :kept] * np.sqrt(singular[:kept])
@@ -65,16 +61,3 @@ def _tall_svd(tall: Array) -> tuple[Array, Array]:
     above_rounding = np.flatnonzero(squares > 1e-6 * squares[-1])[::-1]
     singular = np.sqrt(squares[above_rounding])
     return tall @ (right[:, above_rounding] / singular).astype(np.float32), singular
-
-
-def _multiply(matrix: Csr, dense: Array) -> Array:
-    """matrix @ dense on all cores. Each row is summed by one thread, so the result repeats."""
-    table, out = as_table(dense), zero_table(matrix.rows, dense.shape[1])
-
-    def fill(start: int) -> None:
-        end = start + _ROWS_A_TASK
-        multiply(matrix._replace(indptr=matrix.indptr[start : end + 1]), table, out[start:end])
-
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(fill, range(0, matrix.rows, _ROWS_A_TASK)))
-    return out[:, : dense.shape[1]]

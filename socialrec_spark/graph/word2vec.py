@@ -13,8 +13,8 @@ from pyspark.ml.functions import vector_to_array
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from scipy.linalg import orthogonal_procrustes
-from threadpoolctl import threadpool_limits
 
+from socialrec_spark.core.threads import one_blas_thread
 from socialrec_spark.graph.limits import models_that_fit
 from socialrec_spark.graph.settings import EmbeddingSettings
 from socialrec_spark.kernels.draws import stream
@@ -69,7 +69,7 @@ def _fit(walks: DataFrame, users: int, step: float, settings: EmbeddingSettings)
 def _aligned_mean(models: list[Array]) -> Array:
     """Skip-gram fixes vectors only up to a rotation, so turn each model to face those before it."""
     total = models[0].copy()
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         for vectors in models[1:]:
             total += vectors @ orthogonal_procrustes(vectors, total)[0]
     return total / len(models)

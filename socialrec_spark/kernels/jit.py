@@ -44,5 +44,7 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A helper that becomes part of the kernel that calls it."""
-    return cast(Function, numba.njit(forceinline=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+    """A helper that becomes part of the kernel that calls it. It may neither make nor return an array."""
+    # With numba's run time, each call counts references to its arrays, which can take ten times the work.
+    options: dict[str, Any] = {"forceinline": True, "_nrt": False}
+    return cast(Function, numba.njit(fastmath=_FAST_MATH, error_model="numpy", **options)(function))

@@ -4,11 +4,27 @@ Tables come from `lanes.zero_table`. A pair adds one table row to one output row
 columns are multiplied by the pair's value less its table row's offset; the other columns are added as they are.
 """
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from socialrec_spark.kernels.jit import Array, inlined, kernel
-from socialrec_spark.kernels.lanes import LANES, if_greater, load, prefetch, prefetch_row, splat, store, total
+from socialrec_spark.kernels.lanes import (
+    LANES,
+    as_table,
+    if_greater,
+    load,
+    prefetch,
+    prefetch_row,
+    splat,
+    store,
+    total,
+    zero_table,
+)
 from socialrec_spark.kernels.sparse import Csr
+
+_ROWS_A_THREAD = 2**14
 
 
 @inlined
@@ -112,3 +128,18 @@ def multiply(matrix: Csr, table: Array, out: Array, transposed: bool = False) ->
     """out += matrix @ table, or matrixᵀ @ table."""
     add_pairs(matrix, table, np.zeros(len(table), np.float32), table.shape[1], out, not transposed)
     return out
+
+
+def product(matrix: Csr, dense: Array) -> Array:
+    """matrix @ dense on all cores, for the driver. Each row is summed by one thread, so the result repeats."""
+    table, out = as_table(dense), zero_table(matrix.rows, dense.shape[1])
+    no_offsets = np.zeros(len(table), np.float32)
+
+    def fill(start: int) -> None:
+        end = start + _ROWS_A_THREAD
+        rows = matrix._replace(indptr=matrix.indptr[start : end + 1])
+        add_pairs(rows, table, no_offsets, table.shape[1], out[start:end], True)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(fill, range(0, matrix.rows, _ROWS_A_THREAD)))
+    return out[:, : dense.shape[1]]

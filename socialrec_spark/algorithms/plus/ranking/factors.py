@@ -34,7 +34,7 @@ SHRINKAGE = 0.75  # λ, as a share of the least singular value kept
 ENTRY_MASS, MOST_CONFIDENCE = 0.014, 50.0  # α makes the entries weigh this share of all cells, up to a limit
 USER_STEPS = 3  # of conjugate gradients
 STRETCH = 1.4  # each step overshoots, since the users will move the same way
-_ENTRIES_AT_ONCE = 2**16
+_ENTRIES_AT_ONCE, _ROWS_AT_ONCE = 2**16, 2**11
 _CONSTANTS = ("pick_confidence", "pick_shrinkage")
 _TINY = np.float32(1e-30)
 
@@ -134,8 +134,11 @@ def _row_dots(left: Array, right: Array) -> Array:
 
 
 def _gram(table: Array) -> Array:
-    wide = table.astype(np.float64)
-    return wide.T @ wide
+    gram = np.zeros((table.shape[1],) * 2)
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        wide = table[start : start + _ROWS_AT_ONCE].astype(np.float64)
+        gram += wide.T @ wide
+    return gram
 
 
 def target_blocks(data: Dataset, columns: Columns, feedback: Feedback) -> Blocks[Csr]:

@@ -17,7 +17,6 @@ from socialrec_spark.algorithms.plus.ratings.survey import (
     CONSTANT,
     FIRST_HISTORY,
     SIZE,
-    friends_sum,
     trait_count,
 )
 from socialrec_spark.core.block import SIDES, Block, Side, opposite
@@ -28,7 +27,7 @@ from socialrec_spark.core.statistics import Rows, State, Statistics, add
 from socialrec_spark.kernels import draws
 from socialrec_spark.kernels.gaussians import Posterior, RowSums, packed_size, solve_rows
 from socialrec_spark.kernels.jit import Array
-from socialrec_spark.kernels.row_sums import pair_dots
+from socialrec_spark.kernels.row_sums import pair_dots, product
 from socialrec_spark.kernels.sparse import row_totals
 
 STARTING_NOISE = 0.8
@@ -144,7 +143,7 @@ def liking(state: State) -> Factors:
 
 def _friends_mean(data: Dataset, vectors: Array) -> Array:
     weights = priors.say(data.user_counts)[:, None]
-    sums = friends_sum(data.graph, np.hstack([vectors * weights, weights]))
+    sums = product(data.graph, np.hstack([vectors * weights, weights]))
     return sums[:, :-1] / (sums[:, -1:] + FRIENDS_PRIOR)
 
 

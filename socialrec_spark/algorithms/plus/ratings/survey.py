@@ -15,9 +15,7 @@ from socialrec_spark.core.block import SIDES, Block, Side
 from socialrec_spark.core.dataset import Dataset
 from socialrec_spark.core.statistics import State, Statistics
 from socialrec_spark.kernels.jit import Array
-from socialrec_spark.kernels.lanes import as_table, zero_table
-from socialrec_spark.kernels.row_sums import multiply
-from socialrec_spark.kernels.sparse import Csr
+from socialrec_spark.kernels.row_sums import product
 
 CONSTANT, SIZE, FIRST_HISTORY = 0, 1, 2  # columns of the traits
 PROFILES: dict[str, Side] = {"user_profile": "user", "user_friends_profile": "user", "item_profile": "item"}
@@ -42,13 +40,9 @@ def survey(data: Dataset, basis: Array, rank: int) -> Survey:
     users, items = sums["user_histogram"], sums["item_histogram"]
     overall = items.sum(axis=0, dtype=np.float64) + 1
     overall = (overall / overall.sum()).astype(np.float32)
-    friends = friends_sum(data.graph, users / (1 + data.user_counts[:, None] / MOST_PER_FRIEND))
+    friends = product(data.graph, users / (1 + data.user_counts[:, None] / MOST_PER_FRIEND))
     profiles = (_profile(histogram, overall) for histogram in (users, friends, items))
     return Survey(traits, dict(zip(PROFILES, profiles, strict=True)))
-
-
-def friends_sum(graph: Csr, rows: Array) -> Array:
-    return multiply(graph, as_table(rows), zero_table(*rows.shape))[:, : rows.shape[1]]
 
 
 def _survey_block(block: Block, shared: tuple[Array, Levels]) -> Statistics:
