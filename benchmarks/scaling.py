@@ -118,7 +118,9 @@ def executors(spark: SparkSession, _: list[str]) -> None:
         "from benchmarks.scaling import cached, fit_seconds, local_session\n"
         "conf = {'spark.master': f'local-cluster[{count},1,4096]'}\n"
         "conf |= {'spark.executor.memory': '4g', 'spark.default.parallelism': str(count)}\n"
-        "print(fit_seconds('spmf', *cached(local_session(False, conf=conf), '10m'), repeats=2))"
+        "java = '-XX:+UseParallelGC -XX:+UseTransparentHugePages -XX:ActiveProcessorCount=1'\n"
+        "conf['spark.executor.extraJavaOptions'] = java\n"
+        "print(fit_seconds('spmf', *cached(local_session(False, conf=conf), '10m'), repeats=3))"
     )
     home = {"SPARK_HOME": str(Path(pyspark.__file__).parent), "SPARK_LOCAL_IP": "127.0.0.1"}
     home["SPARK_SCALA_VERSION"] = "2.12" if spark.version < "4" else "2.13"

@@ -42,6 +42,8 @@ def local_session(
     java_options = [
         "-XX:+UseParallelGC",
         "-XX:NewRatio=4",
+        # Fewer page faults. Where the system has no such pages, the JVM must neither fail nor print.
+        "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages -Xlog:pagesize=off",
         f"-Ddev.ludovic.netlib.blas.allowNative={str(native_blas).lower()}",
     ]
     if not verbose:
@@ -51,7 +53,7 @@ def local_session(
         "spark.app.name": "socialrec",
         # The rest of the memory is for the Python processes, which do the maths.
         "spark.driver.memory": f"{max(psutil.virtual_memory().total // 4 // 2**20, 1024)}m",
-        # A round's results are copied twice outside Spark's accounting, so cached blocks must spill early.
+        # Word2Vec's vectors and the edges on their way to the driver are outside Spark's accounting.
         "spark.memory.fraction": "0.25",
         "spark.driver.maxResultSize": "0",
         "spark.driver.host": "127.0.0.1",
@@ -60,7 +62,7 @@ def local_session(
         "spark.sql.shuffle.partitions": str(os.cpu_count()),
         "spark.python.unix.domain.socket.enabled": str(os.name == "posix").lower(),
         "spark.python.daemon.module": "socialrec_spark.daemon",
-        # A round moves tens of megabytes to and from each task.
+        # Tasks read and write hundreds of megabytes.
         "spark.buffer.size": str(2**20),
         "spark.rpc.message.maxSize": "512",
         "spark.task.maxDirectResultSize": "256m",
@@ -68,6 +70,7 @@ def local_session(
         # Nothing crosses a network here, so compressing only costs time.
         "spark.shuffle.compress": "false",
         "spark.broadcast.compress": "false",
+        "spark.broadcast.checksum": "false",
         "spark.driver.extraJavaOptions": " ".join(java_options),
     }
     if graphframes:
