@@ -65,6 +65,7 @@ bench:
 
 bench-scale: setup
 	$(BENCH).scaling size
+	$(BENCH).embeddings --users 1000000 --edges 24700000 --methods spectral line deepwalk node2vec-bfs
 
 clean:
 	rm -rf build dist out

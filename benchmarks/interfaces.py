@@ -17,6 +17,8 @@ from socialrec_spark import local_session
 ROOT, BIN = Path(__file__).parents[1], Path(sys.executable).parent
 COMMANDS = {
     "train spmf": "train --algorithm spmf --ratings {ratings} --trust {trust} --model {out}/spmf",
+    "train merp": "train --algorithm merp --set embedding=spectral --ratings {ratings} --trust {trust} "
+    "--model {out}/merp",
     "train": "train --ratings {ratings} --trust {trust} --model {out}/plus",
     "score": "score --model {out}/plus --pairs {ratings} --out {out}/scores",
     "recommend": "recommend --model {out}/plus --out {out}/top",
@@ -24,12 +26,20 @@ COMMANDS = {
     "update": "update --model {out}/plus --forget {out}/forget.csv",
     "embed spectral": "embed --method spectral --trust {trust} --out {out}/vectors",
     "analyze": "analyze --ratings {ratings} --trust {trust} --out {out}/analysis",
+    "compare": "compare --algorithms spmf --folds 2 --ratings {ratings} --trust {trust} --out {out}/comparison",
+    "tune": "tune --algorithm bias --folds 2 --ratings {ratings} --out {out}/tuning",
+    "versions": "versions --model {out}/plus --prune 1",
 }
 
 
 def process_seconds(*command: str | Path, repeats: int = 1) -> float:
     environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     return seconds(lambda: subprocess.run(command, check=True, capture_output=True, env=environment), repeats)
+
+
+def compiled_kernels() -> set[tuple[Path, int]]:
+    """numba's files of machine code, with the times that they were written."""
+    return {(file, file.stat().st_mtime_ns) for file in (ROOT / "socialrec_spark").rglob("*.nbc")}
 
 
 def time_commands(name: str, ratings: str, trust: str, commands: list[str]) -> None:
@@ -47,7 +57,9 @@ def time_commands(name: str, ratings: str, trust: str, commands: list[str]) -> N
                 ROOT / "conf/local.properties",
                 ROOT / f"jobs/{theirs[0]}.py",
             ]
-            row(name, label, process_seconds(BIN / "socialrec", *ours), process_seconds(*submit, *theirs[1:]))
+            first, compiled = process_seconds(BIN / "socialrec", *ours), compiled_kernels()
+            second = process_seconds(*submit, *theirs[1:])
+            row(name, label, first, second, len(compiled_kernels() - compiled))
 
 
 def time_pipeline(name: str, ratings: str, trust: str) -> None:
@@ -76,7 +88,7 @@ def main() -> None:
         files = {name: paths(spark, name) for name in arguments.sets}
     print(f"socialrec --help: {process_seconds(BIN / 'socialrec', '--help', repeats=3):.2f} s")
     if "commands" in arguments.parts:
-        heading("data", "command", "socialrec, s", "spark-submit, s")
+        heading("data", "command", "socialrec, s", "spark-submit, s", "kernels compiled by that second run")
         for name in files:
             time_commands(name, *files[name], arguments.commands)
     if "pipeline" in arguments.parts:

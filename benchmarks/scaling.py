@@ -74,9 +74,9 @@ def split(spark: SparkSession, _: list[str]) -> None:
 def size(spark: SparkSession, algorithms: list[str]) -> None:
     spark.catalog.clearCache()
     heading("model", "data", "fit from Parquet, s", "peak GiB: driver", "JVM", "workers", "all")
-    for data in ("10m-users", "100m"):
-        ratings, trust = (spark.read.parquet(path) for path in paths(spark, data))
-        for name in algorithms:
+    for name in algorithms:
+        for data in ("10m-users", "100m"):
+            ratings, trust = (spark.read.parquet(path) for path in paths(spark, data))
             with watched() as usage:
                 fit_seconds(name, ratings, trust)
             row(

@@ -1,11 +1,15 @@
 import pickle
+from collections import Counter
 from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from socialrec_spark import SPMF, Bias, InputError
+from socialrec_spark.core.ids import counted, distinct
 from socialrec_spark.data.ingest import DataSettings, ingest
 from socialrec_spark.data.survey import _look, _merge
 from socialrec_spark.engine import scratch
@@ -158,3 +162,15 @@ def test_a_fit_that_cannot_fit_is_refused_by_setting(spark, monkeypatch):
         check_memory(spark, huge)
     with pytest.raises(InputError, match="raise numBlocks"):
         check_memory(spark, Size(users=10, items=10, ratings=10**10, edges=0, rank=1, blocks=1))
+
+
+@given(st.lists(st.integers(0, 20) | st.sampled_from([-3, 2**62]), max_size=30), st.sampled_from([int, str]))
+def test_ids_are_counted_alike_by_table_and_by_hashing(values, kind):
+    values = [kind(value) for value in values]
+    arrow_type = pa.int64() if kind is int else pa.string()
+    ids = pa.chunked_array([values[:7], values[7:]], arrow_type)
+    once = counted(ids)
+    twice = counted(*pa.concat_tables([once, once]).columns)
+    assert dict(zip(*once.to_pydict().values(), strict=True)) == Counter(values)
+    assert dict(zip(*twice.to_pydict().values(), strict=True)) == Counter(values * 2)
+    assert sorted(distinct([ids]).to_pylist()) == sorted(set(values))

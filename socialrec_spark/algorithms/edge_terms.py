@@ -14,10 +14,10 @@ from socialrec_spark.kernels.row_sums import add_pairs, multiply
 from socialrec_spark.kernels.sparse import Csr
 
 
-def product(matrix: Csr, rows: Array, transposed: bool = False) -> Array:
-    """matrix @ rows, or matrixᵀ @ rows, for a square matrix."""
+def transposed_product(matrix: Csr, rows: Array) -> Array:
+    """matrixᵀ @ rows, for a square matrix."""
     table = as_table(rows)
-    return multiply(matrix, table, zero_table(*table.shape), transposed)[:, : rows.shape[1]]
+    return multiply(matrix, table, zero_table(*table.shape), transposed=True)[:, : rows.shape[1]]
 
 
 def mean_over_friends(graph: Csr) -> Csr:

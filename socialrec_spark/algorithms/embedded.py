@@ -7,24 +7,13 @@ import numpy as np
 from socialrec_spark.core.dataset import Dataset
 from socialrec_spark.errors import InputError
 from socialrec_spark.kernels.jit import Array
-
-_ROWS_AT_ONCE = 2**13  # float32 sums stay accurate over this many, and the copy stays in cache
+from socialrec_spark.kernels.quadratics import second_moment
 
 
 def embeddings_of(data: Dataset) -> Array:
     if data.embeddings is None:
         raise InputError("this model needs users' embeddings: give it a graph to embed, or embeddings")
     return data.embeddings
-
-
-def second_moment(embeddings: Array, weights: Array) -> Array:
-    """(dimensions, dimensions) float64 Σ weight·f fᵀ."""
-    total = np.zeros((embeddings.shape[1],) * 2)
-    roots = np.sqrt(weights, dtype=np.float32)[:, None]
-    for first in range(0, len(embeddings), _ROWS_AT_ONCE):
-        rows = embeddings[first : first + _ROWS_AT_ONCE] * roots[first : first + _ROWS_AT_ONCE]
-        total += rows.T @ rows
-    return total
 
 
 class Spread(NamedTuple):

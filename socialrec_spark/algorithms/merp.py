@@ -22,7 +22,7 @@ from socialrec_spark.algorithms.alternating import (
     starting_vectors,
     without_side,
 )
-from socialrec_spark.algorithms.embedded import Spread, embeddings_of, second_moment, spread_of
+from socialrec_spark.algorithms.embedded import Spread, embeddings_of, spread_of
 from socialrec_spark.core.algorithm import Iterative, Round
 from socialrec_spark.core.backend import Blocks
 from socialrec_spark.core.block import Block, Side
@@ -35,6 +35,7 @@ from socialrec_spark.kernels import draws
 from socialrec_spark.kernels.gaussians import RowSums
 from socialrec_spark.kernels.jit import Array
 from socialrec_spark.kernels.lanes import as_table, zero_table
+from socialrec_spark.kernels.quadratics import second_moment
 from socialrec_spark.kernels.row_sums import multiply, pair_dots
 from socialrec_spark.kernels.sparse import Csr
 

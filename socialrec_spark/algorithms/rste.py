@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from socialrec_spark.algorithms.edge_terms import mean_over_friends, plus_diagonal, product
+from socialrec_spark.algorithms.edge_terms import mean_over_friends, plus_diagonal, transposed_product
 from socialrec_spark.algorithms.pmf import with_bias
 from socialrec_spark.algorithms.social_pmf import COUPLED_STEPS, SocialPMF, UserStep
 from socialrec_spark.core.dataset import Dataset
@@ -18,6 +18,7 @@ from socialrec_spark.core.statistics import State
 from socialrec_spark.kernels.gaussians import RowSums
 from socialrec_spark.kernels.jit import Array
 from socialrec_spark.kernels.quadratics import conjugate_gradients, times_packed
+from socialrec_spark.kernels.row_sums import product
 from socialrec_spark.kernels.sparse import Csr
 
 
@@ -47,16 +48,15 @@ class RSTE(SocialPMF):
     def blended_users(self, blend: Csr, state: State, sums: RowSums) -> State:
         def hessian(rows: Array) -> Array:
             return (
-                product(blend, times_packed(sums.gram, product(blend, rows)), transposed=True)
+                transposed_product(blend, times_packed(sums.gram, product(blend, rows)))
                 + self.reg_param * rows
             )
 
         old = state["user_own"][:, :-1]
         shift = (
-            product(blend, sums.residual_features[:, :-1], transposed=True)
-            + self.reg_param * state["mean_user"]
+            transposed_product(blend, sums.residual_features[:, :-1]) + self.reg_param * state["mean_user"]
         )
-        alone = product(blend._replace(values=blend.values**2), sums.gram, transposed=True)
+        alone = transposed_product(blend._replace(values=blend.values**2), sums.gram)
         own = old + conjugate_gradients(
             hessian, shift - hessian(old), partial(self.solve, alone), COUPLED_STEPS
         )

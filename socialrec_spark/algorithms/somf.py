@@ -6,7 +6,7 @@ sim is the Pearson correlation of the two users' ratings mapped to [0, 1], times
 from dataclasses import dataclass
 from functools import partial
 
-from socialrec_spark.algorithms.edge_terms import column_totals, plus_diagonal, product, strengths
+from socialrec_spark.algorithms.edge_terms import column_totals, plus_diagonal, strengths
 from socialrec_spark.algorithms.social_pmf import SocialPMF, UserStep
 from socialrec_spark.core.block import Block
 from socialrec_spark.core.dataset import Dataset
@@ -14,6 +14,7 @@ from socialrec_spark.core.scale import Scale
 from socialrec_spark.core.settings import setting
 from socialrec_spark.core.statistics import Rows, Statistics
 from socialrec_spark.kernels import sparse
+from socialrec_spark.kernels.row_sums import product
 from socialrec_spark.kernels.similarity import pearson_of_edges
 from socialrec_spark.kernels.sparse import Csr
 

@@ -16,7 +16,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from socialrec_spark.algorithms.alternating import Alternating, global_pass, ridge_rows, starting_vectors
-from socialrec_spark.algorithms.edge_terms import Links, product, strengths
+from socialrec_spark.algorithms.edge_terms import Links, strengths, transposed_product
 from socialrec_spark.algorithms.pmf import with_bias
 from socialrec_spark.core.algorithm import Round
 from socialrec_spark.core.backend import Blocks
@@ -28,7 +28,7 @@ from socialrec_spark.kernels.gaussians import RowSums, packed_size, solve_rows
 from socialrec_spark.kernels.jit import Array
 from socialrec_spark.kernels.lanes import as_table, zero_table
 from socialrec_spark.kernels.quadratics import conjugate_gradients, times_packed
-from socialrec_spark.kernels.row_sums import multiply
+from socialrec_spark.kernels.row_sums import multiply, product
 
 STARTING_SPREAD = 0.2
 IMPLICIT_STEPS = 2  # each is two passes over the ratings
@@ -162,10 +162,8 @@ class Feedback:
 
     def pulls(self, on_users: Array) -> Array:
         """The transpose of `offsets`."""
-        on_items = self.data.by_item.sum(partial(sum_over_ratings, "item"), self.per_rating * on_users)[
-            "sums"
-        ]
-        return np.vstack([on_items, product(self.friends, on_users, transposed=True)])
+        sums = self.data.by_item.sum(partial(sum_over_ratings, "item"), self.per_rating * on_users)
+        return np.vstack([sums["sums"], transposed_product(self.friends, on_users)])
 
 
 def sum_over_ratings(side: Side, block: Block, others: Array) -> Statistics:

@@ -31,14 +31,12 @@ def command(
 ) -> None:
     """Measure a model beside Bias and Popularity, on all, warm and cold rows."""
     from socialrec_spark.cli.job import Job, public_set
-    from socialrec_spark.cli.params import set_scoring_params
     from socialrec_spark.cli.results import show_metrics
     from socialrec_spark.evaluation.evaluate import evaluate
 
     public = public_set(dataset, data_dir, test=test)
     job = Job(**reading)
-    fitted = job.load_model(model, version)
-    set_scoring_params(fitted, overrides)
+    fitted = job.scoring_model(model, version, overrides)
     table = job.read(
         public.test if public else str(test), "events" if fitted.fitted.algorithm.is_implicit else "ratings"
     )

@@ -1,6 +1,7 @@
 """What a running command has: a Spark session, its input files and its model."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -82,6 +83,13 @@ class Job:
         model = RecommenderModel.read_from(resolve(Location(self.spark, path), version))
         self.own_columns = {f"{role}Col": model.getOrDefault(f"{role}Col") for role in ROLES}
         return model.setParams(**{name: model.declared[name].default for name in self.own_columns})
+
+    def scoring_model(self, path: str, version: str | None, overrides: Iterable[str]) -> "RecommenderModel":
+        from socialrec_spark.cli.params import set_scoring_params
+
+        model = self.load_model(path, version)
+        set_scoring_params(model, overrides)
+        return model
 
     def write(
         self, frame: DataFrame, out: str, format_: str, versioned: bool = False, **manifest: Any

@@ -24,6 +24,13 @@ def path(flag: str, help: str, required: bool = False) -> Decorator:
     return click.option(flag, metavar="PATH", required=required, help=help)
 
 
+def move_column_params(params: dict[str, Any], reading: dict[str, Any]) -> None:
+    """Column Params name headers in the files. The tables that come out of them have the usual names."""
+    for role in ROLES:
+        header = params.pop(f"{role}Col", None)
+        reading[f"{role}_col"] = reading[f"{role}_col"] or header
+
+
 verbose = click.option("--verbose", is_flag=True, help="Show Spark's own log.")
 # A command passes all of these on to `Job`.
 reading = together(

@@ -31,13 +31,11 @@ def command(
 ) -> None:
     """List each user's best unrated items: user, item, rank, score."""
     from socialrec_spark.cli.job import Job
-    from socialrec_spark.cli.params import set_scoring_params
     from socialrec_spark.engine.outputs import UNWRITTEN_COLD, check_output
 
     job = Job(**reading)
     check_output(job.spark, out, versioned)
-    fitted = job.load_model(model, version)
-    set_scoring_params(fitted, overrides)
+    fitted = job.scoring_model(model, version, overrides)
     lists = fitted.lists(
         job.read(users, "users").frame if users else None,
         top,

@@ -23,12 +23,10 @@ def command(
 ) -> None:
     """Predict ratings: user, item, prediction, coldStart."""
     from socialrec_spark.cli.job import Job
-    from socialrec_spark.cli.params import set_scoring_params
     from socialrec_spark.engine.outputs import check_output
 
     job = Job(**reading)
     check_output(job.spark, out, versioned)
-    fitted = job.load_model(model, version)
-    set_scoring_params(fitted, overrides)
+    fitted = job.scoring_model(model, version, overrides)
     scored = fitted.transform(job.read(pairs, "pairs").frame)
     job.write(scored, out, format_, versioned, model=model, modelVersion=fitted.version, overrides=overrides)

@@ -115,8 +115,5 @@ def _estimator(
     if configured and ESTIMATORS.get(configured) != ESTIMATORS[name]:
         raise InputError(f"{config} holds Params of {configured}, not of {name}")
     params |= parse_overrides(overrides, estimator) | flags
-    # Column Params name headers in the files. The tables that come out of them have the usual names.
-    for role in options.ROLES:
-        header = params.pop(f"{role}Col", None)
-        reading[f"{role}_col"] = reading[f"{role}_col"] or header
+    options.move_column_params(params, reading)
     return name, estimator.setParams(**params)

@@ -38,10 +38,7 @@ def data_params(overrides: Iterable[str], reading: dict[str, Any]) -> tuple[dict
     own = [override for override in overrides if override.partition("=")[0].strip() in names]
     params = parse_overrides(own, DataParams())
     DataParams(**params)  # refuses bad values before Spark starts
-    # Column Params name headers in the files. The tables that come out of them have the usual names.
-    for role in options.ROLES:
-        header = params.pop(f"{role}Col", None)
-        reading[f"{role}_col"] = reading[f"{role}_col"] or header
+    options.move_column_params(params, reading)
     return params, [override for override in overrides if override not in own]
 
 

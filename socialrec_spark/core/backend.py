@@ -18,6 +18,9 @@ class Mail(NamedTuple):
     pieces: list[Any]
 
 
+Send = Callable[[T, Any], Iterable[tuple[int, Any]]]  # yields (block number, piece)
+
+
 class Blocks(ABC, Generic[T]):
     """Functions take (block, shared) and change neither. Large values belong in `shared`, which must stay as it is."""
 
@@ -33,13 +36,9 @@ class Blocks(ABC, Generic[T]):
 
     @abstractmethod
     def shuffle(
-        self,
-        send: Callable[[T, Any], Iterable[tuple[int, Any]]],
-        count: int,
-        shared: Any = None,
-        tasks: int | None = None,
+        self, send: Send[T], count: int, shared: Any = None, tasks: int | None = None
     ) -> "Blocks[Mail]":
-        """`send` yields (block number, piece) for `count` new blocks, which are in `tasks` if given."""
+        """Mail for `count` new blocks, in as many tasks as these unless `tasks` is given."""
 
     @abstractmethod
     def zip(self, other: "Blocks[U]") -> "Blocks[tuple[T, U]]": ...
@@ -49,6 +48,9 @@ class Blocks(ABC, Generic[T]):
 
     def cache(self) -> "Blocks[T]":
         return self
+
+    def uncache(self) -> None:
+        """Free the memory. The blocks can still be used, and are then made again."""
 
     def release(self) -> None:
         """Free these blocks and all that were made from them. None may be used again."""
@@ -71,11 +73,7 @@ class LocalBlocks(Blocks[T]):
         return LocalBlocks(function(block, shared) for block in self.blocks)
 
     def shuffle(
-        self,
-        send: Callable[[T, Any], Iterable[tuple[int, Any]]],
-        count: int,
-        shared: Any = None,
-        tasks: int | None = None,
+        self, send: Send[T], count: int, shared: Any = None, tasks: int | None = None
     ) -> "LocalBlocks[Mail]":
         mail = [Mail(number, []) for number in range(count)]
         for block in self.blocks:

@@ -1,6 +1,6 @@
 """Indexed training data: ratings in blocks, and on the driver only what has a row for each user, item or edge."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -37,6 +37,8 @@ class Dataset:
     follows: Csr  # the edges as given, cleaned; no entries without a graph
     directed: bool = False
     embeddings: Array | None = None  # (users, dimensions), for the models that take them
+    # Other cuts of the blocks, each made on first use.
+    _layouts: dict[str, Blocks[Block]] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def users(self) -> int:
@@ -63,26 +65,36 @@ class Dataset:
         """The side with more rows. Its statistics stay in the blocks; only the other side's travel."""
         return "user" if self.users >= self.items else "item"
 
-    @cached_property
+    @property
     def by_item(self) -> Blocks[Block]:
-        bounds = balanced_bounds(self.item_counts + ROW_WORK, self.blocks.count)
-        return layouts.cut_by_item(self.blocks, bounds).cache()
+        if "by_item" not in self._layouts:
+            bounds = balanced_bounds(self.item_counts + ROW_WORK, self.blocks.count)
+            self._layouts["by_item"] = layouts.cut_by_item(self.blocks, bounds).cache()
+        return self._layouts["by_item"]
 
     @property
     def training_blocks(self) -> Blocks[Block]:
         return self.blocks if self.cut == "user" else self.by_item
 
-    @cached_property
+    @property
     def with_friends(self) -> Blocks[Block]:
-        return layouts.add_friends_ratings(self.blocks, self.bounds, self.graph).cache()
+        if "with_friends" not in self._layouts:
+            self._layouts["with_friends"] = layouts.add_friends_ratings(
+                self.blocks, self.bounds, self.graph
+            ).cache()
+        return self._layouts["with_friends"]
 
     def release_working_blocks(self) -> None:
         """Free what a fit made. Scoring needs only the ratings, and perhaps `with_friends`."""
-        self.__dict__.pop("by_item", None)
-        with_friends = self.__dict__.get("with_friends")
+        self._layouts.pop("by_item", None)
+        with_friends = self._layouts.get("with_friends")
         self.blocks.release_derived(keep=with_friends)
         if with_friends is not None:
             with_friends.release_derived()
+
+    def uncache(self) -> None:
+        for blocks in (self.blocks, *self._layouts.values()):
+            blocks.uncache()
 
     def split(self, fraction: float, seed: int, purpose: str) -> tuple["Dataset", Blocks[Pairs]]:
         """Hold out a fraction of the ratings, keeping every user's and item's number."""
@@ -104,7 +116,7 @@ class Dataset:
         rest = replace(
             self, blocks=blocks, user_counts=counts["user_counts"], item_counts=counts["item_counts"]
         )
-        rest.__dict__["graph"] = self.graph
+        vars(rest)["graph"] = self.graph  # the same graph, so it need not be made again
         return rest, self.blocks.map(held_out).cache()
 
 

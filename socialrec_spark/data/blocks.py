@@ -14,18 +14,18 @@ from socialrec_spark.core.ids import IdIndex
 from socialrec_spark.core.layouts import joined, route
 from socialrec_spark.core.statistics import add
 from socialrec_spark.data.scales import Spread, spread_of
+from socialrec_spark.engine.frames import RATINGS_PER_TASK
 from socialrec_spark.kernels import draws, sparse
 from socialrec_spark.kernels.jit import Array, kernel
 from socialrec_spark.kernels.sparse import Csr
 
-RATINGS_PER_BLOCK = 50_000_000
 _WORTH_A_TASK = 100_000  # fewer ratings than this take less time than starting a task
 
 
 def default_block_count(ratings: int, cores: int) -> int:
     if ratings < cores * _WORTH_A_TASK:
         return max(ratings // _WORTH_A_TASK, 1)
-    return cores * -(-ratings // (cores * RATINGS_PER_BLOCK))
+    return cores * -(-ratings // (cores * RATINGS_PER_TASK))
 
 
 def rating_blocks(
@@ -73,9 +73,8 @@ def _settle_repeats(given: Csr, ratings: Array, times: Array, add_repeats: bool)
                 if len(times):
                     when = times[given.values[start:stop]]
                     repeats = repeats[when == when.max()]
-                total = (
-                    np.sort(repeats).astype(np.float64).sum()
-                )  # sorted, so that the rows' order has no effect
+                # Sorted, so that the rows' order has no effect.
+                total = np.sort(repeats).astype(np.float64).sum()
                 values[count] = total if add_repeats else total / len(repeats)
             count, start = count + 1, stop
         indptr[row + 1] = count

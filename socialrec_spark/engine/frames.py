@@ -13,13 +13,13 @@ from pyspark.sql.types import StructType
 
 from socialrec_spark.engine import scratch
 from socialrec_spark.engine.spark_blocks import SparkBlocks, in_tasks
-from socialrec_spark.engine.transport import prepare_worker
+from socialrec_spark.engine.workers import prepare_worker
 from socialrec_spark.errors import InputError
 
 T = TypeVar("T")
 
 CHUNK_ROWS = 5_000_000
-RATINGS_PER_TASK = 50_000_000
+RATINGS_PER_TASK = 50_000_000  # and for each block, by default
 _BATCH_ROWS = 100_000
 
 
@@ -75,7 +75,10 @@ def _arrow_batches(frame: DataFrame) -> Any:
     try:
         return frame._jdf.toArrowBatchRdd().toJavaRDD()
     finally:
-        own.setActiveSession(before.get()) if before.isDefined() else own.clearActiveSession()
+        if before.isDefined():
+            own.setActiveSession(before.get())
+        else:
+            own.clearActiveSession()
 
 
 def arrow_schema(spark: SparkSession, schema: StructType) -> pa.Schema:

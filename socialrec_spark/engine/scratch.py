@@ -23,7 +23,7 @@ def may_use_files(context: SparkContext) -> bool:
 
 
 def is_available(context: SparkContext) -> bool:
-    return context.master.partition("[")[0] == "local" and may_use_files(context)
+    return str(context.master).partition("[")[0] == "local" and may_use_files(context)
 
 
 def new_folder(context: SparkContext) -> str | None:

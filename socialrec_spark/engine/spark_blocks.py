@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 
 from pyspark import RDD, Broadcast, StorageLevel
 
-from socialrec_spark.core.backend import Blocks, Mail
+from socialrec_spark.core.backend import Blocks, Mail, Send
 from socialrec_spark.engine import scratch
 from socialrec_spark.engine.parcels import in_broadcast, in_folder
-from socialrec_spark.engine.transport import ArraySerializer, prepare_worker
+from socialrec_spark.engine.transport import ArraySerializer
+from socialrec_spark.engine.workers import prepare_worker
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -67,11 +68,7 @@ class SparkBlocks(Blocks[T]):
         return self._derive(in_tasks(self.rdd, mapped), self.count, self.tasks, broadcast)
 
     def shuffle(
-        self,
-        send: Callable[[T, Any], Iterable[tuple[int, Any]]],
-        count: int,
-        shared: Any = None,
-        tasks: int | None = None,
+        self, send: Send[T], count: int, shared: Any = None, tasks: int | None = None
     ) -> "SparkBlocks[Mail]":
         shared, broadcast = in_broadcast(shared, self.rdd.context)
         tasks, folder = tasks or self.tasks, scratch.new_folder(self.rdd.context)
@@ -122,7 +119,6 @@ class SparkBlocks(Blocks[T]):
         return self
 
     def uncache(self) -> None:
-        """Free the executors' memory. The blocks can still be used, and are then made again."""
         if self.rdd.is_cached:
             self.rdd.unpersist(blocking=self._cached is not None)
             scratch.remove(self._cached)

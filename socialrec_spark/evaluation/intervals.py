@@ -55,11 +55,8 @@ def measure_by_bucket(
     parts: Parts, scorer: Scorer, has_friend: Array, k: int | None, full_list: bool
 ) -> tuple[dict[str, Metrics], BucketSums]:
     """What `metrics.measure` gives, and each bucket's sums."""
-    data = parts.training
-    needs_friends = scorer.predicts_from_friends or (k and scorer.ranks_from_friends)
     task = Task(scorer, k or 0, full_list, np.append(has_friend, False), parts.unseen_items)
-    blocks = data.with_friends if needs_friends else data.blocks
-    sums = blocks.zip(parts.test).sum(_sums_by_bucket, task)
+    sums = task.blocks_of(parts.training).zip(parts.test).sum(_sums_by_bucket, task)
     totals = {name: values if name == "listed" else values.sum(axis=0) for name, values in sums.items()}
     metrics = {name: metrics_of(totals, group, task) for group, name in enumerate(GROUPS)}
     return metrics, {name: values.tolist() for name, values in sums.items() if name != "listed"}

@@ -37,6 +37,10 @@ class Task:
     has_friend: Array  # (users + 1,)
     unseen_items: int  # distinct test items that training lacks
 
+    def blocks_of(self, data: Dataset) -> Blocks[Block]:
+        needs_friends = self.scorer.predicts_from_friends or (self.k and self.scorer.ranks_from_friends)
+        return data.with_friends if needs_friends else data.blocks
+
 
 class _Relevant(NamedTuple):
     """The distinct relevant pairs of a block, by user."""
@@ -59,9 +63,8 @@ def measure(
     `test` is cut like `data.blocks`. Each id that training lacks has a negative number of its own,
     and such users belong to block 0.
     """
-    needs_friends = scorer.predicts_from_friends or (k and scorer.ranks_from_friends)
     task = Task(scorer, k or 0, full_list, np.append(data.graph.lengths() > 0, False), unseen_items)
-    sums = (data.with_friends if needs_friends else data.blocks).zip(test).sum(block_sums, task)
+    sums = task.blocks_of(data).zip(test).sum(block_sums, task)
     return {name: metrics_of(sums, group, task) for group, name in enumerate(GROUPS)}
 
 

@@ -188,6 +188,5 @@ def _training_block(block: Block, division: _Division) -> Block:
 def _test_pairs(block: Block, division: _Division) -> tuple[Pairs, Array]:
     test = sparse.keep_entries(block.ratings, division.split.is_test(block, division.hashes))
     users = test.row_of_entries() + block.users.start
-    return Pairs(division.users[users], division.items[test.indices], test.values), division.hashes.users[
-        users
-    ]
+    pairs = Pairs(division.users[users], division.items[test.indices], test.values)
+    return pairs, division.hashes.users[users]

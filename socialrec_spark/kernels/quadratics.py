@@ -1,4 +1,7 @@
-"""Quadratics that `gaussians.solve_rows` cannot minimise: coupled rows, and rows kept non-negative."""
+"""Quadratics that `gaussians.solve_rows` cannot minimise: coupled rows, and rows kept non-negative.
+
+Also the one matrix that all rows of a table add up to.
+"""
 
 from collections.abc import Callable
 
@@ -8,6 +11,7 @@ from socialrec_spark.kernels.jit import Array, inlined, kernel
 
 Linear = Callable[[Array], Array]
 
+_ROWS_AT_ONCE = 2**11  # their float64 copy stays in the cache
 _MOST_SWEEPS = 200
 _SETTLED = 1e-6
 
@@ -74,3 +78,14 @@ def keep_non_negative(gram: Array, ridge: float, shift: Array, solved: Array) ->
                 largest_move = max(largest_move, abs(move))
             if largest_move < _SETTLED:
                 break
+
+
+def second_moment(rows: Array, weights: Array | None = None) -> Array:
+    """(width, width) float64 Σ weight·x xᵀ over the rows x."""
+    total = np.zeros((rows.shape[1],) * 2)
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        part = rows[first : first + _ROWS_AT_ONCE].astype(np.float64)
+        if weights is not None:
+            part *= np.sqrt(weights[first : first + _ROWS_AT_ONCE, None])
+        total += part.T @ part
+    return total

@@ -104,7 +104,7 @@ def add_pairs(pairs: Csr, table: Array, offsets: Array, weighted: int, out: Arra
 @inlined
 def _add_row(
     table: Array,
-    source: int,
+    source: int | np.uint32,
     weight: float,
     is_weighted: Array,
     weighted: int,
@@ -131,7 +131,7 @@ def multiply(matrix: Csr, table: Array, out: Array, transposed: bool = False) ->
 
 
 def product(matrix: Csr, dense: Array) -> Array:
-    """matrix @ dense on all cores, for the driver. Each row is summed by one thread, so the result repeats."""
+    """matrix @ dense on all cores. Each row is summed by one thread, so the result repeats."""
     table, out = as_table(dense), zero_table(matrix.rows, dense.shape[1])
     no_offsets = np.zeros(len(table), np.float32)
 
@@ -140,6 +140,12 @@ def product(matrix: Csr, dense: Array) -> Array:
         rows = matrix._replace(indptr=matrix.indptr[start : end + 1])
         add_pairs(rows, table, no_offsets, table.shape[1], out[start:end], True)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(_threads()) as pool:
         list(pool.map(fill, range(0, matrix.rows, _ROWS_A_THREAD)))
     return out[:, : dense.shape[1]]
+
+
+def _threads() -> int | None:
+    """A Spark task sets this variable to its own share of the cores."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return (limit.isdigit() and int(limit)) or os.cpu_count()

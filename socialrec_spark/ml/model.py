@@ -23,7 +23,6 @@ from socialrec_spark.engine.filesystem import Location
 from socialrec_spark.engine.outputs import column_named
 from socialrec_spark.engine.predictions import predict
 from socialrec_spark.engine.recommendations import Request, recommend
-from socialrec_spark.engine.spark_blocks import on_spark
 from socialrec_spark.errors import InputError
 from socialrec_spark.graph.settings import EmbeddingSettings
 from socialrec_spark.kernels.jit import Array
@@ -205,10 +204,7 @@ class RecommenderModel(Stored, Model):
 
     def unpersist(self) -> None:
         """Free the executors' copy of the ratings now, rather than when Spark's cleaner gets to it."""
-        data = self.fitted.indexed.data
-        for blocks in (data.blocks, data.__dict__.get("with_friends")):
-            if blocks is not None:
-                on_spark(blocks).uncache()
+        self.fitted.indexed.data.uncache()
 
     def _factors(self, side: str) -> DataFrame:
         vectors: Array | None = self.fitted.state.get(f"{side}_vectors")

@@ -54,9 +54,8 @@ class _Lines:
         elif done == count:
             status = f"done in {now - self.marks[0][0]:.1f} s"
         elif len(self.marks) > 2 and now - self.last_line >= _SECONDS_BETWEEN_LINES:
-            since, done_then = self.marks[
-                1
-            ]  # the first round also builds blocks, so it says little of the rest
+            # The first round also builds blocks, so it says little of the rest.
+            since, done_then = self.marks[1]
             left = (now - since) / (done - done_then) * (count - done)
             status, self.last_line = f"about {timedelta(seconds=round(left))} left", now
         else:

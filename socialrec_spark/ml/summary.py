@@ -11,9 +11,8 @@ class Summary:
     stopReason: str
     counts: dict[str, int]  # users, items, ratings, edges, blocks
     cleaned: dict[str, int]  # rows that were merged or dropped, by cause
-    resumed: dict[str, int] = field(
-        default_factory=dict
-    )  # for each stage, the rounds taken from a checkpoint
+    # For each stage, the rounds taken from a checkpoint.
+    resumed: dict[str, int] = field(default_factory=dict)
 
     @property
     def totalIterations(self) -> int:

@@ -4,15 +4,18 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import socialrec_spark
 from socialrec_spark.algorithms.bias import Bias
 from socialrec_spark.algorithms.pmf import PMF
 from socialrec_spark.algorithms.spmf.model import SPMF
+from socialrec_spark.core import block as core_block
 from socialrec_spark.core.algorithm import Iterative
 from socialrec_spark.core.dataset import Pairs, local_dataset
 from socialrec_spark.core.loop import Run
 from socialrec_spark.core.scorer import Scorer
+from socialrec_spark.core.threads import one_blas_thread
 from socialrec_spark.core.training import train
 from socialrec_spark.errors import DivergedError
 from socialrec_spark.ml.names import ESTIMATORS
@@ -38,6 +41,26 @@ def rescaled(data, function):
     rows, columns = (index.astype(np.int32) for index in np.nonzero(dense(data)))
     pairs = Pairs(rows, columns, function(dense(data)[rows, columns]))
     return replace(local_dataset(pairs, (data.users, data.items), data.follows), embeddings=data.embeddings)
+
+
+@every_algorithm
+def test_solving_users_a_few_at_a_time_changes_only_rounding(algorithm, monkeypatch):
+    at_once = all_predictions(algorithm, small_dataset(blocks=2))
+    monkeypatch.setattr(core_block, "_NUMBERS_AT_ONCE", 320)
+    assert all_predictions(algorithm, small_dataset(blocks=2)) == pytest.approx(at_once, abs=5e-3)
+
+
+def test_the_last_of_overlapping_fits_gives_the_blas_threads_back():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        before, first, second = threads(), one_blas_thread(), one_blas_thread()
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert 1 in threads()
+        assert threads() == before
 
 
 @every_algorithm

@@ -2,7 +2,7 @@
 
 State: `*_vectors` are [u, a] and [v, b]; `user_threshold` is d; `user_influence` is κ_i0 and `edge_influence`
 κ_ik; `eta_counts[l, x]` are the Beta parameters of η_l. Preferences and thresholds are less the mean rating.
-docs/models.md lists where this departs from the printed equations.
+docs/spmf.md lists where this departs from the printed equations.
 """
 
 from dataclasses import dataclass, replace

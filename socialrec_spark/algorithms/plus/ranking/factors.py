@@ -23,6 +23,7 @@ from socialrec_spark.kernels import draws, sparse
 from socialrec_spark.kernels.friends import batches
 from socialrec_spark.kernels.jit import Array
 from socialrec_spark.kernels.lanes import as_table, zero_table
+from socialrec_spark.kernels.quadratics import second_moment
 from socialrec_spark.kernels.row_sums import multiply, pair_dots
 from socialrec_spark.kernels.sparse import Csr
 
@@ -34,7 +35,7 @@ SHRINKAGE = 0.75  # λ, as a share of the least singular value kept
 ENTRY_MASS, MOST_CONFIDENCE = 0.014, 50.0  # α makes the entries weigh this share of all cells, up to a limit
 USER_STEPS = 3  # of conjugate gradients
 STRETCH = 1.4  # each step overshoots, since the users will move the same way
-_ENTRIES_AT_ONCE, _ROWS_AT_ONCE = 2**16, 2**11
+_ENTRIES_AT_ONCE = 2**16
 _CONSTANTS = ("pick_confidence", "pick_shrinkage")
 _TINY = np.float32(1e-30)
 
@@ -93,7 +94,7 @@ class Basis(NamedTuple):
     @staticmethod
     def of(state: State) -> "Basis":
         table = as_table(state["pick_factors"])
-        energies, axes = np.linalg.eigh(_gram(table))
+        energies, axes = np.linalg.eigh(second_moment(table))
         scale = (np.maximum(energies, 0) + state["pick_shrinkage"]) ** -0.5
         whitened = as_table(table @ (axes * scale).astype(np.float32))
         return Basis(whitened, scale.astype(np.float32), np.float32(state["pick_confidence"]))
@@ -133,14 +134,6 @@ def _row_dots(left: Array, right: Array) -> Array:
     return np.einsum("ij,ij->i", left, right)[:, None]
 
 
-def _gram(table: Array) -> Array:
-    gram = np.zeros((table.shape[1],) * 2)
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        wide = table[start : start + _ROWS_AT_ONCE].astype(np.float64)
-        gram += wide.T @ wide
-    return gram
-
-
 def target_blocks(data: Dataset, columns: Columns, feedback: Feedback) -> Blocks[Csr]:
     def targets(block: Block, shared: tuple[Columns, scipy.sparse.csr_array]) -> Csr:
         columns, people = shared
@@ -163,7 +156,7 @@ def refine_axes(blocks: Blocks[Csr], state: State) -> State:
         return {"image": multiply(targets, users, zero_table(*table.shape), transposed=True)}
 
     image = blocks.sum(there_and_back, state["pick_axes"])["image"][:, : len(state["pick_spectrum"])]
-    energies, turn = np.linalg.eigh(_gram(image))
+    energies, turn = np.linalg.eigh(second_moment(image))
     lengths, turn = np.sqrt(np.maximum(energies[::-1], 0)), turn[:, ::-1]
     # Small data has fewer directions than are asked for, and the rest are rounding errors.
     inverse = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 1e-5 * lengths[0])
@@ -191,7 +184,7 @@ def advance(blocks: Blocks[Csr], state: State) -> State:
     def gradient(solved: tuple[Csr, Array], columns: int) -> Statistics:
         pulls, users = solved
         table = zero_table(columns, users.shape[1])
-        return {"pull": multiply(pulls, users, table, transposed=True), "gram": _gram(users)}
+        return {"pull": multiply(pulls, users, table, transposed=True), "gram": second_moment(users)}
 
     def curvature(solved: tuple[Csr, Array], directions: Array) -> Statistics:
         pulls, users = solved
