@@ -21,7 +21,7 @@ def cells(page: str, label: str) -> list[str]:
 
 
 def main() -> None:
-    figure = Figure(figsize=(10, 3.4), layout="constrained")
+    figure = Figure(figsize=(10, 3.7), layout="constrained")
     ranking, speed = figure.subplots(1, 2)
     ours, theirs = (
         np.array([float(cell.split()[0]) for cell in cells("spmf-plus.md", label)])
@@ -34,10 +34,10 @@ def main() -> None:
     for shift, column, colour, name in [(-0.2, 3, OURS, "socialrec_spark"), (0.2, 4, THEIRS, "Spark's ALS")]:
         seconds = [float(cells("performance.md", work)[column]) for work in WORK]
         speed.bar_label(
-            speed.barh(places + shift, seconds, 0.4, color=colour, label=name), fmt="%.0f s", padding=3
+            speed.barh(places + shift, seconds, 0.4, color=colour, label=name), fmt="%.1f s", padding=3
         )
     speed.set(title="10 million ratings on 2 cores", yticks=places, yticklabels=WORK, xticks=[])
-    speed.legend(frameon=False)
+    figure.legend(frameon=False, loc="outside lower right", ncols=2)
     for axes in (ranking, speed):
         axes.invert_yaxis()
         axes.margins(x=0.12)
