@@ -1,11 +1,15 @@
-"""The benchmarks' inputs as Parquet, made once and kept under out/bench."""
+"""The benchmarks' inputs as Parquet, made once and kept under out/bench.
+
+python -m benchmarks.data NAME ...
+"""
 
 import os
+import sys
 from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 
-from socialrec_spark import generate
+from socialrec_spark import generate, local_session
 from socialrec_spark.data.files import read_table
 from socialrec_spark.data.public import fetch
 
@@ -20,15 +24,24 @@ GENERATED = {
 }
 
 
+def data_dir() -> Path | None:
+    """A local copy of the public sets, if there is one."""
+    local = Path(os.environ.get("SOCIALREC_DATA", "missing"))
+    return local if local.is_dir() else None
+
+
+def location(name: str, table: str) -> str:
+    return str(FOLDER / name / table)
+
+
 def paths(spark: SparkSession, name: str) -> tuple[str, str]:
     """Ratings and trust, with integer ids, which ALS needs."""
-    ratings, trust = (str(FOLDER / name / table) for table in ("ratings", "trust"))
+    ratings, trust = location(name, "ratings"), location(name, "trust")
     if not Path(trust, "_SUCCESS").exists():
         if name in GENERATED:
             rated, edges = generate(spark, *GENERATED[name])
         else:
-            local = Path(os.environ.get("SOCIALREC_DATA", "missing"))
-            public = fetch(name, local if local.is_dir() else None)
+            public = fetch(name, data_dir())
             rated, edges = (
                 read_table(spark, public.train, "ratings").frame,
                 read_table(spark, public.trust, "trust").frame,
@@ -44,3 +57,8 @@ def cached(spark: SparkSession, name: str) -> tuple[DataFrame, DataFrame]:
     ratings.count()
     trust.count()
     return ratings, trust
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        paths(local_session(graphframes=False), name)

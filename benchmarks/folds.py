@@ -15,15 +15,20 @@ from socialrec_spark.cli.job import Job
 from socialrec_spark.data.public import fetch
 from socialrec_spark.data.splits import uniform_by
 from socialrec_spark.evaluation.evaluate import evaluate
-from socialrec_spark.evaluation.trials import Candidate, make_splits, run_trials
+from socialrec_spark.evaluation.trials import Candidate, Result, make_splits, open_trials
 from socialrec_spark.ml.spmf import SPMF
 
 FOLDS = 5
 
 
+def run_folds(ratings: DataFrame, trust: DataFrame | None, folds: int, **params: int) -> list[Result]:
+    with open_trials(ratings, trust, k=None) as trials:
+        return trials.run([Candidate("spmf", "spmf", params)], make_splits(folds=folds))
+
+
 def side_by_side(ratings: DataFrame, trust: DataFrame | None) -> None:
     started = time.perf_counter()
-    results = run_trials(ratings, trust, make_splits(folds=FOLDS), [Candidate("spmf", "spmf")], k=None)
+    results = run_folds(ratings, trust, FOLDS)
     rmse = fmean(result.metrics["all"]["rmse"] for result in results)
     print(f"side by side: {time.perf_counter() - started:.1f} s with the errors measured, RMSE {rmse:.4f}")
 
@@ -49,7 +54,7 @@ def main() -> None:
     ratings, trust = ratings.cache(), trust.cache()
     # Neither side should pay for reading the files, starting workers or loading kernels.
     SPMF(trust=trust, maxIter=2).fit(ratings)
-    run_trials(ratings, trust, make_splits(folds=2), [Candidate("spmf", "spmf", {"maxIter": 1})], k=None)
+    run_folds(ratings, trust, 2, maxIter=1)
     side_by_side(ratings, trust)
     separately(ratings, trust)
 

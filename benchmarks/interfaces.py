@@ -1,6 +1,6 @@
 """Whole processes: every command through `socialrec` and spark-submit, and the pipeline beside ALS's.
 
-python -m benchmarks.interfaces [commands] [pipeline] [--sets filmtrust epinions 10m]
+python -m benchmarks.interfaces [commands] [pipeline] [--sets filmtrust 10m] [--features train] [--without compare]
 """
 
 import argparse
@@ -10,26 +10,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.data import paths
+from benchmarks.data import location
+from benchmarks.features import PAPERS, Case, Feature, add_choices, chosen
 from benchmarks.timing import heading, row, seconds
-from socialrec_spark import local_session
+from socialrec_spark.graph.jar import package_coordinate
 
 ROOT, BIN = Path(__file__).parents[1], Path(sys.executable).parent
-COMMANDS = {
-    "train spmf": "train --algorithm spmf --ratings {ratings} --trust {trust} --model {out}/spmf",
-    "train merp": "train --algorithm merp --set embedding=spectral --ratings {ratings} --trust {trust} "
-    "--model {out}/merp",
-    "train": "train --ratings {ratings} --trust {trust} --model {out}/plus",
-    "score": "score --model {out}/plus --pairs {ratings} --out {out}/scores",
-    "recommend": "recommend --model {out}/plus --out {out}/top",
-    "evaluate": "evaluate --model {out}/plus --test {ratings} --no-full-list",
-    "update": "update --model {out}/plus --forget {out}/forget.csv",
-    "embed spectral": "embed --method spectral --trust {trust} --out {out}/vectors",
-    "analyze": "analyze --ratings {ratings} --trust {trust} --out {out}/analysis",
-    "compare": "compare --algorithms spmf --folds 2 --ratings {ratings} --trust {trust} --out {out}/comparison",
-    "tune": "tune --algorithm bias --folds 2 --ratings {ratings} --out {out}/tuning",
-    "versions": "versions --model {out}/plus --prune 1",
-}
 
 
 def process_seconds(*command: str | Path, repeats: int = 1) -> float:
@@ -42,59 +28,50 @@ def compiled_kernels() -> set[tuple[Path, int]]:
     return {(file, file.stat().st_mtime_ns) for file in (ROOT / "socialrec_spark").rglob("*.nbc")}
 
 
-def time_commands(name: str, ratings: str, trust: str, commands: list[str]) -> None:
+def time_commands(data: str, features: dict[str, Feature]) -> None:
     with tempfile.TemporaryDirectory() as direct, tempfile.TemporaryDirectory() as submitted:
         for folder in (direct, submitted):
             Path(folder, "forget.csv").write_text("user\n1\n")
-        for label in commands:
-            ours, theirs = (
-                COMMANDS[label].format(ratings=ratings, trust=trust, out=out).split()
-                for out in (direct, submitted)
-            )
-            submit = [
-                BIN / "spark-submit",
-                "--properties-file",
-                ROOT / "conf/local.properties",
-                ROOT / f"jobs/{theirs[0]}.py",
-            ]
-            first, compiled = process_seconds(BIN / "socialrec", *ours), compiled_kernels()
-            second = process_seconds(*submit, *theirs[1:])
-            row(name, label, first, second, len(compiled_kernels() - compiled))
+        for name, feature in features.items():
+            if feature.command is None:
+                continue
+            first = process_seconds(BIN / "socialrec", *Case(data, direct).arguments(feature.command))
+            compiled = compiled_kernels()
+            job, *flags = Case(data, submitted).arguments(feature.command)
+            options = ["--properties-file", ROOT / "conf/local.properties"]
+            options += ["--packages", package_coordinate()] if feature.needs_jar else []
+            second = process_seconds(BIN / "spark-submit", *options, ROOT / f"jobs/{job}.py", *flags)
+            row(data, name, first, second, len(compiled_kernels() - compiled))
 
 
-def time_pipeline(name: str, ratings: str, trust: str) -> None:
+def time_pipeline(data: str) -> None:
+    script = [sys.executable, ROOT / "benchmarks/pipeline.py"]
+    tables = location(data, "ratings"), location(data, "trust")
     with tempfile.TemporaryDirectory() as out:
         ours, theirs = (
-            process_seconds(
-                sys.executable,
-                ROOT / "benchmarks/pipeline.py",
-                algorithm,
-                ratings,
-                trust,
-                f"{out}/{algorithm}",
-            )
+            process_seconds(*script, algorithm, *tables, f"{out}/{algorithm}")
             for algorithm in ("spmf-plus", "als")
         )
-    row(name, ours, theirs, theirs / ours)
+    row(data, ours, theirs, theirs / ours)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["commands", "pipeline"])
-    parser.add_argument("--sets", nargs="+", default=["filmtrust", "epinions", "10m"])
-    parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=list(COMMANDS))
+    add_choices(parser)
     arguments = parser.parse_args()
-    with local_session(graphframes=False) as spark:
-        files = {name: paths(spark, name) for name in arguments.sets}
+    tables = [data for data in arguments.sets if data != PAPERS]
+    # In a process of its own, so that no idle JVM holds memory meanwhile.
+    subprocess.run([sys.executable, "-m", "benchmarks.data", *tables], check=True)
     print(f"socialrec --help: {process_seconds(BIN / 'socialrec', '--help', repeats=3):.2f} s")
     if "commands" in arguments.parts:
-        heading("data", "command", "socialrec, s", "spark-submit, s", "kernels compiled by that second run")
-        for name in files:
-            time_commands(name, *files[name], arguments.commands)
+        heading("data", "feature", "socialrec, s", "spark-submit, s", "kernels compiled by that second run")
+        for data in arguments.sets:
+            time_commands(data, chosen(arguments, data))
     if "pipeline" in arguments.parts:
         heading("files to top-10", "SPMFPlus, s", "ALS, s", "times faster")
-        for name in files:
-            time_pipeline(name, *files[name])
+        for data in tables:
+            time_pipeline(data)
 
 
 if __name__ == "__main__":

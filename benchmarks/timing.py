@@ -1,4 +1,4 @@
-"""Time, peak memory, and where a fit's time goes."""
+"""Time, peak memory, and the bytes that a pass moves."""
 
 import os
 import pickle
@@ -12,9 +12,8 @@ from typing import Any
 from unittest.mock import patch
 
 import psutil
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
-from socialrec_spark.engine.frames import cores
 from socialrec_spark.engine.spark_blocks import SparkBlocks
 
 
@@ -82,13 +81,12 @@ class Pass:
     """One `Blocks.reduce`."""
 
     seconds: float
-    kernel_seconds: float  # inside the function, shared among the tasks that ran at once
     sent: int  # bytes broadcast
     received: int  # bytes that reached the driver
 
 
 @contextmanager
-def passes(spark: SparkSession) -> Iterator[list[Pass]]:
+def passes() -> Iterator[list[Pass]]:
     """Record every pass over Spark blocks that is made meanwhile."""
     found, reduce, driver = [], SparkBlocks.reduce, os.getpid()
 
@@ -99,13 +97,7 @@ def passes(spark: SparkSession) -> Iterator[list[Pass]]:
         )
 
     def recorded(blocks: SparkBlocks, function: Any, merge: Any, shared: Any = None) -> Any:
-        inside, merged = spark.sparkContext.accumulator(0.0), []
-
-        def timed(block: Any, shared: Any) -> Any:
-            started = time.perf_counter()
-            result = function(block, shared)
-            inside.add(time.perf_counter() - started)
-            return result
+        merged = []
 
         def weighed(left: Any, right: Any) -> Any:
             if os.getpid() == driver:
@@ -113,9 +105,8 @@ def passes(spark: SparkSession) -> Iterator[list[Pass]]:
             return merge(left, right)
 
         started = time.perf_counter()
-        result = reduce(blocks, timed, weighed, shared)
-        elapsed, side_by_side = time.perf_counter() - started, min(blocks.count, cores(spark))
-        found.append(Pass(elapsed, inside.value / side_by_side, size(shared), sum(merged) or size(result)))
+        result = reduce(blocks, function, weighed, shared)
+        found.append(Pass(time.perf_counter() - started, size(shared), sum(merged) or size(result)))
         return result
 
     with patch.object(SparkBlocks, "reduce", recorded):

@@ -1,6 +1,6 @@
 """Our models beside pyspark.ml's ALS, in one warm session, from cached DataFrames.
 
-python -m benchmarks.versus_als [--sets epinions 10m] [--work fit top score rank32 plus baselines]
+python -m benchmarks.versus_als [--sets epinions 10m] [--work fit top score rank32 plus]
 
 ALS runs the same rank and rounds, at the best of the block counts tried. It uses native BLAS where the
 system has it, unless --java-blas is given; run both, since either may be the faster.
@@ -16,23 +16,8 @@ from pyspark.sql import SparkSession
 from benchmarks.data import cached
 from benchmarks.timing import drain, heading, row, seconds
 from socialrec_spark import MERP, PMF, SPMF, GraphEmbedding, SPMFPlus, local_session
-from socialrec_spark.ml.registry import estimator_for
 
-BASELINES = (
-    "user-mean",
-    "item-mean",
-    "pmf",
-    "nmf",
-    "bpmf",
-    "gpmf",
-    "sorec",
-    "rste",
-    "socialmf",
-    "somf",
-    "trustmf",
-    "trustsvd",
-)
-WORK = ("fit", "top", "score", "rank32", "plus", "baselines")
+WORK = ("fit", "top", "score", "rank32", "plus")
 
 
 def als(blocks: int, rank: int = 10, rounds: int = 15) -> ALS:
@@ -50,7 +35,9 @@ def compare(
         return seconds(lambda: models.update({label: estimator.fit(ratings)}), repeats)
 
     # On large data, a short fit is enough to choose the block count.
-    blocks = min(block_counts, key=lambda count: fit("ALS", als(count, rounds=15 if is_small else 2), 1))
+    blocks = block_counts[0]
+    if len(block_counts) > 1:
+        blocks = min(block_counts, key=lambda count: fit("ALS", als(count, rounds=15 if is_small else 2), 1))
     als_fit = fit("ALS", als(blocks))
     vectors = GraphEmbedding(embedding="spectral").transform(trust).localCheckpoint()
     ours = {"SPMF": SPMF(trust=trust), "PMF": PMF(maxIter=15), "MERP": MERP(embeddings=vectors, maxIter=15)}
@@ -84,14 +71,6 @@ def compare(
             fit("SPMF", SPMF(trust=trust, rank=32)),
             fit("ALS", als(blocks, rank=32)),
         )
-    if "baselines" in work and is_small:
-        for baseline in BASELINES:
-            report(
-                name,
-                f"{baseline} fit, default rounds",
-                fit("baseline", estimator_for(baseline, trust), 1),
-                als_fit,
-            )
     for label in models.keys() - {"ALS"}:
         models[label].unpersist()
 

@@ -55,6 +55,7 @@ def main() -> None:
     parser.add_argument("--rates", nargs="+", type=float, default=[0.003, 0.01])
     arguments = parser.parse_args()
     spark = local_session(graphframes=False)
+    estimator_for("pmf", None).fit(cached(spark, "filmtrust")[0])  # warms the JVM and the workers
     heading("data", "model", "cornac's best", "RMSE", "s", "our rounds", "RMSE", "s", "times faster")
     for data in arguments.sets:
         ratings, trust = cached(spark, data)

@@ -53,6 +53,26 @@ def test_executors_with_faults_an_archive_and_no_home(tmp_path):
     assert seen["lists"] == seen["users"] and seen["vectors"] > 200
 
 
+def test_an_encrypted_session_leaves_no_plain_arrays_and_no_rounds_state(spark, tmp_path):
+    script = """
+import json, sys
+from pathlib import Path
+from socialrec_spark import SPMF, generate, local_session
+from socialrec_spark.ml.estimator import FitOptions
+spark = local_session(False, conf={"spark.master": "local[2]", "spark.io.encryption.enabled": "true"})
+folder, held = Path(spark.sparkContext._temp_dir), []
+ratings, trust = generate(spark, 8000, 1000, 200_000, 40_000)
+watch = FitOptions(progress=lambda *_: held.append([file.name for file in folder.iterdir()]))
+SPMF(trust=trust, maxIter=8).fit_with(ratings, watch).save(sys.argv[1])
+print(json.dumps(held))
+"""
+    held = json.loads(subprocess.check_output([sys.executable, "-c", script, tmp_path / "model"]))
+    assert not any(name.startswith("arrays-") for names in held for name in names)
+    assert len(held) >= 8 and len(held[-1]) <= len(held[2])
+    ratings, trust = socialrec_spark.generate(spark, 8000, 1000, 200_000, 40_000)
+    assert same_state(load_model(str(tmp_path / "model")), SPMF(trust=trust, maxIter=8).fit(ratings))
+
+
 def kill_when(command, folder, pattern):
     job = subprocess.Popen(command, cwd=folder, start_new_session=True)
     while not any(folder.glob(pattern)):

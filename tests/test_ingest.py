@@ -12,7 +12,7 @@ from socialrec_spark import SPMF, Bias, InputError
 from socialrec_spark.core.ids import counted, distinct
 from socialrec_spark.data.ingest import DataSettings, ingest
 from socialrec_spark.data.survey import _look, _merge
-from socialrec_spark.engine import scratch
+from socialrec_spark.engine import memory, scratch
 from socialrec_spark.engine.memory import Size, check_memory
 from socialrec_spark.kernels import sparse
 from tests.small import PAIRS, RATINGS, TRUST, frame, lists, predictions, same_state, small_rows
@@ -162,6 +162,16 @@ def test_a_fit_that_cannot_fit_is_refused_by_setting(spark, monkeypatch):
         check_memory(spark, huge)
     with pytest.raises(InputError, match="raise numBlocks"):
         check_memory(spark, Size(users=10, items=10, ratings=10**10, edges=0, rank=1, blocks=1))
+
+
+def test_tasks_share_a_copy_of_the_state_only_where_they_map_it(spark, monkeypatch):
+    size = Size(users=10**6, items=10**4, ratings=10**7, edges=10**7, rank=10, blocks=2)
+    one_copy = size.driver_bytes(2) + 2 * (size.task_bytes - size.state_bytes)
+    monkeypatch.setattr(memory, "_machine_bytes", lambda: one_copy)
+    check_memory(spark, size)
+    monkeypatch.setattr(scratch, "may_use_files", lambda _: False)
+    with pytest.raises(InputError, match="lower rank"):
+        check_memory(spark, size)
 
 
 @given(st.lists(st.integers(0, 20) | st.sampled_from([-3, 2**62]), max_size=30), st.sampled_from([int, str]))

@@ -12,6 +12,7 @@ from pyspark import cloudpickle
 
 from socialrec_spark import SPMF, Popularity, generate
 from socialrec_spark.engine import parcels, scratch
+from socialrec_spark.engine.frames import frame_from_table
 from tests.small import same_state
 
 
@@ -73,3 +74,18 @@ def test_files_last_as_long_as_a_dataframe_needs_them_and_no_longer(spark, large
     assert own and lists.count() == large[0].select("user").distinct().count()
     del lists
     assert any(not own & swept(spark) for _ in range(10))
+
+
+def test_a_collection_is_forced_only_after_the_files_have_grown(spark, monkeypatch):
+    collections = []
+    monkeypatch.setattr(scratch.gc, "collect", lambda: collections.append(gibibytes))
+    monkeypatch.setattr(scratch, "_least_size", 0)
+    monkeypatch.setattr(scratch, "_size", lambda _: gibibytes * 2**30)
+    for gibibytes in (0.5, 3, 3, 3.5, 4.5, 0, 2):  # noqa: B007
+        scratch.sweep(spark.sparkContext)
+    assert collections == [3, 4.5, 2]
+
+
+def test_the_rows_of_a_large_table_on_the_driver_reach_every_core(spark):
+    frame = frame_from_table(spark, pa.table({"n": np.arange(300_000)}))
+    assert frame.rdd.getNumPartitions() == 2 and frame.distinct().count() == 300_000

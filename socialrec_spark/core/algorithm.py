@@ -41,6 +41,10 @@ class Algorithm(Settings, ABC):
     def scorer(self, state: State, data: Dataset) -> Scorer:
         """It is sent to the executors, so it must not keep `data`."""
 
+    def predictor(self, state: State, data: Dataset) -> Scorer:
+        """A scorer that will not be asked to rank, and so may be smaller."""
+        return self.scorer(state, data)
+
 
 class Round(NamedTuple):
     """What a local step knows besides its block."""

@@ -153,8 +153,8 @@ class Location:
     def write_table(self, table: pa.Table) -> None:
         with tempfile.TemporaryDirectory() as folder:
             copy = Path(folder, "table.parquet")
-            # These are mostly fitted numbers, on which dictionaries and compression only spend time.
-            pq.write_table(table, copy, write_page_checksum=True, use_dictionary=False, compression="none")
+            # These are mostly fitted numbers, on which dictionaries only spend time.
+            pq.write_table(table, copy, write_page_checksum=True, use_dictionary=False)
             self._fs.copyFromLocalFile(False, True, self._hadoop.fs.Path(f"file:{copy}"), self._path)
 
     def delete(self) -> None:

@@ -131,7 +131,8 @@ def frame_from_table(spark: SparkSession, table: pa.Table) -> DataFrame:
     """A table on the driver as a DataFrame."""
     schema = from_arrow_schema(table.schema)
     messages = list(_messages(table.cast(arrow_schema(spark, schema))))
-    return _decoded(spark, spark.sparkContext.parallelize(messages, max(len(messages) // 8, 1)), schema)
+    partitions = max(len(messages) // 8, min(len(messages), cores(spark)), 1)
+    return _decoded(spark, spark.sparkContext.parallelize(messages, partitions), schema)
 
 
 def _messages(table: pa.Table) -> Iterator[tuple[bytes]]:

@@ -61,11 +61,13 @@ def check_memory(spark: SparkSession, size: Size) -> None:
     if size.ratings // size.blocks > MOST_ROWS // 8:
         raise InputError(f"{size.ratings:,} ratings are too many for {size.blocks} block(s): raise numBlocks")
     master, tasks = str(spark.sparkContext.master), task_count(spark, size.ratings)
-    if not scratch.is_available(spark.sparkContext):
+    shares_files = scratch.is_available(spark.sparkContext)
+    if not shares_files:
         _check_driver_jvm(spark, size.state_bytes, size.result_bytes(tasks))
     needed = size.driver_bytes(tasks)
     if master.startswith("local"):
-        needed += (size.task_bytes - size.state_bytes) * min(cores(spark), size.blocks)  # they map one copy
+        mapped = size.state_bytes if shares_files else 0  # one copy serves every task
+        needed += (size.task_bytes - mapped) * min(cores(spark), size.blocks)
     _require(
         needed,
         _machine_bytes(),

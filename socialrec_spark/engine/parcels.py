@@ -8,7 +8,7 @@ import mmap
 import os
 import pickle
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -38,35 +38,43 @@ class Packed(NamedTuple):
     def sizes(self) -> list[int]:
         return [len(buffer) for buffer in self.buffers]
 
+    @property
+    def is_large(self) -> bool:
+        return sum(self.sizes) >= WORTH_A_FILE
+
+    def in_folder(self, folder: str) -> "Parcel":
+        Path(folder).mkdir(exist_ok=True)
+        path = os.path.join(folder, uuid.uuid4().hex)
+        _write(self.buffers, open(path, "wb"))  # noqa: SIM115
+        return Parcel(_mapped, (self.skeleton, self.sizes, path))
+
 
 @dataclass(frozen=True)
 class Parcel:
-    """Pickles as a reference to its file, and unpickles as the value that it was made from."""
+    """Pickles as a reference to its arrays, and unpickles as the value that it was made from."""
 
-    skeleton: bytes
-    sizes: list[int]
-    file: str | Broadcast
+    opener: Callable[..., Any]
+    arguments: tuple[Any, ...]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _opened, (self.skeleton, self.sizes, self.file)
+        return self.opener, self.arguments
 
 
 def in_folder(value: Any, folder: str | None) -> Any:
     """The value as a parcel in a folder that its receiver can read, if there is one and it is worth it."""
-    if folder is None or sum((packed := Packed.of(value)).sizes) < WORTH_A_FILE:
-        return value
-    Path(folder).mkdir(exist_ok=True)
-    path = os.path.join(folder, uuid.uuid4().hex)
-    _write(packed.buffers, open(path, "wb"))  # noqa: SIM115
-    return Parcel(packed.skeleton, packed.sizes, path)
+    return packed.in_folder(folder) if folder and (packed := Packed.of(value)).is_large else value
 
 
 def in_broadcast(value: Any, context: SparkContext) -> tuple[Any, Broadcast | None]:
-    """The value as a parcel for any executor, if it is worth it, and the broadcast that carries its file."""
-    if not may_use_files(context) or sum((packed := Packed.of(value)).sizes) < WORTH_A_FILE:
+    """The value as a parcel for any executor, if it is worth it, and the broadcast that carries its arrays."""
+    packed = Packed.of(value)
+    if not packed.is_large:
         return value, None
-    broadcast = _RawBroadcast(context, packed.buffers, context._pickled_broadcast_vars)
-    return Parcel(packed.skeleton, packed.sizes, broadcast), broadcast
+    if may_use_files(context):
+        raw = _RawBroadcast(context, packed.buffers, context._pickled_broadcast_vars)
+        return Parcel(_mapped, (packed.skeleton, packed.sizes, raw)), raw
+    broadcast = context.broadcast([bytearray(buffer) for buffer in packed.buffers])
+    return Parcel(_loaded, (packed.skeleton, broadcast)), broadcast
 
 
 class _RawBroadcast(Broadcast):
@@ -81,7 +89,11 @@ def _write(buffers: Iterable[memoryview], file: BinaryIO) -> None:
             file.write(bytes(-len(buffer) % _ALIGNMENT))
 
 
-def _opened(skeleton: bytes, sizes: Sequence[int], file: str | Broadcast) -> Any:
+def _loaded(skeleton: bytes, buffers: Broadcast) -> Any:
+    return pickle.loads(skeleton, buffers=buffers.value)
+
+
+def _mapped(skeleton: bytes, sizes: Sequence[int], file: str | Broadcast) -> Any:
     with open(file if isinstance(file, str) else file._path, "rb") as opened:
         # Copy on write: numba would compile every kernel again for read-only arrays.
         mapped = np.frombuffer(mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)

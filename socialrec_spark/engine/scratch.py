@@ -13,7 +13,8 @@ from typing import Any
 
 from pyspark import RDD, SparkContext
 
-_WORTH_A_COLLECTION = 2**30  # bytes
+_WORTH_A_COLLECTION = 2**30  # bytes of new files
+_least_size = 0  # of all the files, since the last collection
 _owners: dict[str, tuple[SparkContext, Any]] = {}  # by folder: a weak reference, in the JVM, to an RDD
 
 
@@ -47,13 +48,17 @@ def keep_for(folder: str | None, rdd: RDD) -> None:
 
 def sweep(context: SparkContext) -> None:
     """What Spark's cleaner does for its own cached blocks and shuffle files."""
-    if _size(Path(context._temp_dir)) > _WORTH_A_COLLECTION:
+    global _least_size
+    temporary = Path(context._temp_dir)
+    collects = _size(temporary) > _least_size + _WORTH_A_COLLECTION
+    if collects:
         gc.collect()
         context._jvm.System.gc()  # type: ignore[union-attr]
     for folder, (owner, reference) in list(_owners.items()):
         if owner is not context or reference.refersTo(None):
             _owners.pop(folder, None)
             remove(folder)
+    _least_size = _size(temporary) if collects else min(_least_size, _size(temporary))
 
 
 def _size(temporary: Path) -> int:

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from pyspark.serializers import Serializer, SpecialLengths, read_int, write_int
 
-from socialrec_spark.engine.parcels import Packed, in_folder
+from socialrec_spark.engine.parcels import Packed
 
 _FRAME_BYTES = 2**22  # the JVM streams frames of this size twice as fast as whole blocks
 
@@ -29,8 +29,10 @@ class ArraySerializer(Serializer):
 
     def dump_stream(self, iterator: Iterable[Any], stream: BinaryIO) -> None:
         for value in iterator:
-            skeleton, buffers = Packed.of(in_folder(value, self.folder))
-            parts = [memoryview(skeleton), *buffers]
+            packed = Packed.of(value)
+            if self.folder and packed.is_large:
+                packed = Packed.of(packed.in_folder(self.folder))
+            parts = [memoryview(packed.skeleton), *packed.buffers]
             for part in [memoryview(np.array([len(part) for part in parts], np.int64).tobytes()), *parts]:
                 for start in range(0, len(part), _FRAME_BYTES):
                     frame = part[start : start + _FRAME_BYTES]

@@ -27,6 +27,7 @@ Comparison = dict[str, Any]
 _ACTIVITY = [name for name, _, _ in ACTIVITY]
 _GRAPH_TONES: dict[str, Tone] = {"helps": "good", "hurts": "bad", "mixed": ""}
 _MOST_LINES = 4
+_LONGEST_IN_A_PLOT = 25  # characters; longer labels would leave the axes no room
 
 
 def write(comparison: Comparison, folder: ReportFolder) -> None:
@@ -165,6 +166,11 @@ def _add_differences(page: Page, comparison: Comparison) -> None:
     page.note("Green is clearly better and orange clearly worse; a grey interval includes zero.")
 
 
+def _shortened(labels: list[str]) -> list[str]:
+    end = _LONGEST_IN_A_PLOT // 2
+    return [each if len(each) <= _LONGEST_IN_A_PLOT else f"{each[:end]}…{each[-end:]}" for each in labels]
+
+
 def _differences_plot(comparison: Comparison) -> Figure:
     models, metrics = comparison["models"], _headline_metrics(comparison)
     with plot(1, len(metrics), height=1.1 + 0.3 * len(models)) as (figure, panels):
@@ -177,7 +183,7 @@ def _differences_plot(comparison: Comparison) -> Figure:
                     found[label]["value"], place, xerr=margin_of(found[label]), fmt="o", color=colour
                 )
             axes.axvline(0, color=GREY, linewidth=1)
-            axes.set_yticks(range(len(labels)), labels)
+            axes.set_yticks(range(len(labels)), _shortened(labels))
             axes.locator_params(axis="x", nbins=6)
             axes.set_title(direction_of(metric, comparison["k"]))
             axes.set_xlabel(f"minus {comparison['baselines'][metric]}")
@@ -226,7 +232,14 @@ def _activity_plot(comparison: Comparison) -> Figure:
             axes.set_xticks(range(len(groups)), groups)
             axes.set(xlabel="training ratings of the user", ylabel=f"minus {baseline}")
             axes.set_title(direction_of(metric, comparison["k"]))
-            axes.legend(lines, labels, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3, fontsize=8.5)
+            axes.legend(
+                lines,
+                _shortened(labels),
+                loc="upper center",
+                bbox_to_anchor=(0.5, -0.2),
+                ncols=2,
+                fontsize=8.5,
+            )
     return figure
 
 

@@ -34,7 +34,7 @@ from socialrec_spark.evaluation.fitting import Outcome, Trial, gathered, run_in_
 from socialrec_spark.evaluation.intervals import BucketSums, Estimate, estimate
 from socialrec_spark.evaluation.metrics import Metrics
 from socialrec_spark.evaluation.rewiring import rewired
-from socialrec_spark.evaluation.splits import ByTime, IdHashes, Split, make_splits
+from socialrec_spark.evaluation.splits import IdHashes, Split, make_splits
 from socialrec_spark.evaluation.times import dated
 from socialrec_spark.graph.embedding import embed
 from socialrec_spark.graph.jar import require_jar
@@ -42,7 +42,7 @@ from socialrec_spark.kernels.jit import Array
 from socialrec_spark.kernels.sparse import Csr
 from socialrec_spark.session import classic_session
 
-__all__ = ["Candidate", "Result", "Trials", "make_splits", "open_trials", "pooled", "run_trials"]
+__all__ = ["Candidate", "Result", "Trials", "make_splits", "open_trials", "pooled"]
 
 # A fit within both limits runs in one task.
 MOST_RATINGS_IN_A_TASK = 5_000_000
@@ -278,17 +278,3 @@ def open_trials(
         yield Trials(spark, indexed, folder, k, full_list, progress, cleaned)
     finally:
         blocks.release()
-
-
-def run_trials(
-    ratings: DataFrame,
-    trust: DataFrame | None,
-    splits: Sequence[Split],
-    candidates: Sequence[Candidate],
-    folder: Location | None = None,
-    **options: Any,
-) -> list[Result]:
-    """One `Trials.run`, with the options of `open_trials`."""
-    by_time = any(isinstance(split, ByTime) for split in splits)
-    with open_trials(ratings, trust, folder, by_time=by_time, **options) as trials:
-        return trials.run(candidates, splits)

@@ -100,17 +100,22 @@ class RecommenderModel(Stored, Model):
         return self._factors("item")
 
     def scorer(self) -> Scorer:
+        return self._algorithm().scorer(self.fitted.state, self.fitted.indexed.data)
+
+    def _algorithm(self) -> Algorithm:
         """The fitted maths, with the Params that may change after the fit as they are now."""
-        algorithm, data = self.fitted.algorithm, self.fitted.indexed.data
+        algorithm = self.fitted.algorithm
         now = {name: self.getOrDefault(param_name(name)) for name in algorithm.scoring_settings}
-        return replace(algorithm, **now).scorer(self.fitted.state, data)
+        return replace(algorithm, **now)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         classic_session(dataset)
         user, item = (
             id_field(dataset, name, "pairs").name for name in (self.getUserCol(), self.getItemCol())
         )
-        return predict(dataset, user, item, self.getPredictionCol(), self.fitted.indexed, self.scorer())
+        indexed = self.fitted.indexed
+        predictor = self._algorithm().predictor(self.fitted.state, indexed.data)
+        return predict(dataset, user, item, self.getPredictionCol(), indexed, predictor)
 
     def recommendForAllUsers(
         self,

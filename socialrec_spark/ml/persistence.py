@@ -44,13 +44,8 @@ class Stored(SettingsParams, MLReadable, MLWritable):
         metadata = read_metadata(folder)
         module, _, name = metadata["class"].rpartition(".")
         # A file must not choose what is imported: only our own classes, or the one that the caller named.
-        kind = (
-            cls
-            if name == cls.__name__
-            else getattr(import_module(PACKAGE), name, None)
-            if module == PACKAGE
-            else None
-        )
+        ours = getattr(import_module(PACKAGE), name, None) if module == PACKAGE else None
+        kind = cls if name == cls.__name__ else ours
         if not (isinstance(kind, type) and issubclass(kind, cls)):
             raise InputError(f"{folder} holds a {name}, not a {cls.__name__}")
         stored = kind()

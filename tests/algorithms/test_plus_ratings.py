@@ -8,7 +8,7 @@ from socialrec_spark.algorithms.bias import Bias
 from socialrec_spark.algorithms.plus.ratings import factors, held_out, histories, network, priors
 from socialrec_spark.algorithms.plus.ratings.levels import Levels
 from socialrec_spark.algorithms.plus.ratings.model import RatingModel
-from socialrec_spark.algorithms.plus.ratings.sums import Sums, Terms
+from socialrec_spark.algorithms.plus.ratings.sums import Sums, UncertainTerms
 from socialrec_spark.core.dataset import Pairs, local_dataset
 from socialrec_spark.core.loop import Run
 from socialrec_spark.core.scale import Scale
@@ -85,7 +85,7 @@ def test_rows_are_the_variational_posteriors(side):
     *covariances, prior = roots @ roots.transpose(0, 2, 1) + 0.1 * np.eye(4)
     user_noise = random.uniform(0.5, 2, 7).astype(np.float32)
     ratings, known = sparse.from_scipy(dense), Posterior(means, pack(np.array(covariances)))
-    terms = Terms.of(known, None if side == "user" else user_noise[:, None])
+    terms = UncertainTerms.of(known, None if side == "user" else user_noise[:, None])
     sums = terms.add_to(Sums.zeros(7, 3), side, ratings).settled()
     solved = factors.solve(sums, prior_means, prior, 0.7)
     for row, values in enumerate(dense if side == "user" else dense.T):

@@ -48,6 +48,9 @@ class SPMFPlus(RatingModel):
         ranking = RankingFit(feedback, self.taste_rank, self.taste_iter, self.similar_items, self.seed)
         return state | ranking.fit(data, run)
 
+    def predictor(self, state: State, data: Dataset) -> Scorer:
+        return self.scorer(state, data) if self.implicit_prefs else super().scorer(state, data)
+
     def scorer(self, state: State, data: Dataset) -> Scorer:  # type: ignore[override]
         feedback = Feedback(data.scale, self.implicit_prefs)
         if self.implicit_prefs:

@@ -12,7 +12,7 @@ import numpy as np
 
 from socialrec_spark.algorithms.plus.ratings import priors
 from socialrec_spark.algorithms.plus.ratings.priors import Estimates, Prior
-from socialrec_spark.algorithms.plus.ratings.sums import Sums, Terms
+from socialrec_spark.algorithms.plus.ratings.sums import Sums, UncertainTerms
 from socialrec_spark.algorithms.plus.ratings.survey import (
     CONSTANT,
     FIRST_HISTORY,
@@ -151,13 +151,13 @@ def _local_step(block: Block, shared: Shared) -> Statistics:
     own, other = block.cut, opposite(block.cut)
     ratings = block.ratings._replace(values=shared.scale.centre(block.ratings.values))
     rank, noise = len(shared.prior_covariance) - 1, shared.user_noise[:, None]
-    known = Terms.of(shared.other, noise if other == "user" else None)
+    known = UncertainTerms.of(shared.other, noise if other == "user" else None)
     known_table = dot_table(other, shared.other.mean)
-    other_sums, parts = Sums.zeros(len(known.biases), rank), list[Statistics]()
-    for rows, (pairs,) in block.parts([ratings], known.moments.shape[1]):
+    other_sums, parts = Sums.zeros(len(known.with_bias), rank), list[Statistics]()
+    for rows, (pairs,) in block.parts([ratings], known.plain.moments.shape[1]):
         sums = known.add_to(Sums.zeros(rows.stop - rows.start, rank), own, pairs)
         solved = solve(sums.settled(), shared.prior_means[rows], shared.prior_covariance, shared.noise)
-        Terms.of(solved, noise[rows] if own == "user" else None).add_to(other_sums, other, pairs)
+        UncertainTerms.of(solved, noise[rows] if own == "user" else None).add_to(other_sums, other, pairs)
         counts = pairs.lengths() if own == "user" else np.bincount(pairs.indices, minlength=len(block.items))
         tables = {own: dot_table(own, solved.mean), other: known_table}
         errors = pairs.values - pair_dots(pairs, tables["user"], tables["item"])

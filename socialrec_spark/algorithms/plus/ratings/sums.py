@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
+from socialrec_spark.algorithms.alternating import Terms
 from socialrec_spark.core.block import Side
-from socialrec_spark.kernels.gaussians import Posterior, RowSums, moment_table, packed_size
+from socialrec_spark.kernels.gaussians import Posterior, RowSums, packed_size
 from socialrec_spark.kernels.jit import Array
 from socialrec_spark.kernels.lanes import as_table, zero_table
 from socialrec_spark.kernels.row_sums import add_pairs
@@ -27,15 +26,14 @@ class Sums(NamedTuple):
         return self.plain
 
 
-class Terms(NamedTuple):
+class UncertainTerms(NamedTuple):
     """What each row of one side adds to the `Sums` of the rows that it is paired with."""
 
-    moments: Array
+    plain: Terms
     with_bias: Array
-    biases: Array
 
     @staticmethod
-    def of(rows: Posterior, user_noise: Array | None = None) -> "Terms":
+    def of(rows: Posterior, user_noise: Array | None = None) -> "UncertainTerms":
         """Users come with their noise, (rows, 1).
 
         Noisy users count less, by their deviation and not their variance: they also use more of the scale.
@@ -43,13 +41,13 @@ class Terms(NamedTuple):
         """
         factors = packed_size(rows.mean.shape[1] - 1)
         covariance = rows.covariance if user_noise is None else rows.covariance * user_noise
-        tables = moment_table(rows.mean[:, :-1], covariance[:, :factors]), as_table(covariance[:, factors:])
+        plain, with_bias = Terms.of(rows.mean, covariance[:, :factors]), as_table(covariance[:, factors:])
         if user_noise is not None:
-            for table in tables:
+            for table in (plain.moments, with_bias):
                 table *= user_noise**-0.5
-        return Terms(*tables, np.ascontiguousarray(rows.mean[:, -1]))
+        return UncertainTerms(plain, with_bias)
 
     def add_to(self, sums: Sums, side: Side, ratings: Csr) -> Sums:
-        add_pairs(ratings, self.moments, self.biases, sums.plain.rank + 1, sums.plain.table, side == "user")
-        add_pairs(ratings, self.with_bias, self.biases, 0, sums.with_bias, side == "user")
+        self.plain.add_to(sums.plain, side, [ratings])
+        add_pairs(ratings, self.with_bias, self.plain.biases, 0, sums.with_bias, side == "user")
         return sums
