@@ -47,11 +47,17 @@ def _entry(packed: Array, row: int, i: int, j: int) -> float:
 def times_packed(packed: Array, vectors: Array) -> Array:
     """(rows, K) products of each row's packed symmetric matrix, which may be wider, with its vector."""
     rows, size = vectors.shape
-    out = np.zeros((rows, size), np.float32)
-    for row in range(rows):
-        for i in range(size):
-            for j in range(size):
-                out[row, i] += _entry(packed, row, i, j) * vectors[row, j]
+    out = np.empty((rows, size), np.float32)
+    one = np.uint64(1)  # unsigned indices need no check for wrapping around
+    for row in range(np.uint64(rows)):
+        entry = np.uint64(0)
+        for i in range(np.uint64(size)):
+            own, total = vectors[row, i], np.float32(0)
+            for j in range(i):  # an entry below the diagonal also stands for its mirror image
+                total += packed[row, entry + j] * vectors[row, j]
+                out[row, j] += packed[row, entry + j] * own
+            out[row, i] = total + packed[row, entry + i] * own
+            entry += i + one
     return out
 
 
