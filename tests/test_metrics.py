@@ -48,7 +48,9 @@ def slow_metrics(data, scorer, rows, k):
 
 
 @pytest.mark.parametrize("blocks", [1, 4, 50])
-def test_metrics_match_their_definitions(blocks):
+@pytest.mark.parametrize("rows_at_once", [7, 10**6])
+def test_metrics_match_their_definitions(blocks, rows_at_once, monkeypatch):
+    monkeypatch.setattr("socialrec_spark.evaluation.metrics._ROWS_AT_ONCE", rows_at_once)
     data, random = small_dataset(blocks=blocks), np.random.default_rng(1)
     vectors = (random.normal(size=(rows + 1, 4)).astype(np.float32) for rows in (data.users, data.items))
     scorer = FactorScorer(data.scale, Factors(*vectors))

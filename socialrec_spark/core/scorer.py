@@ -92,6 +92,10 @@ class Factors:
     def tables(self) -> tuple[Array, Array]:
         return dot_tables(self.users, self.items)
 
+    @cached_property
+    def typical_norm(self) -> float:
+        return float(np.linalg.norm(self.users[:, :-1], axis=1).mean())
+
     def at(self, users: Array, items: Array) -> Array:
         return dots(self.tables[0], users, self.tables[1], items)
 
@@ -100,10 +104,9 @@ class Factors:
         return self.tables[0][users, :width] @ self.tables[1][:-1, :width].T
 
     def catalogue(self, allowed: Array, spread: Array | None = None) -> top_k.Catalogue:
-        typical_norm = float(np.linalg.norm(self.users[:, :-1], axis=1).mean())
         spread = np.zeros(len(self.items)) if spread is None else spread
         return top_k.catalogue(
-            np.flatnonzero(allowed), self.items[:, :-1], self.items[:, -1], spread, typical_norm
+            np.flatnonzero(allowed), self.items[:, :-1], self.items[:, -1], spread, self.typical_norm
         )
 
     def search(

@@ -15,7 +15,7 @@ from socialrec_spark.core.block import Block
 from socialrec_spark.core.dataset import Pairs
 from socialrec_spark.core.scorer import Scorer
 from socialrec_spark.core.statistics import Statistics
-from socialrec_spark.evaluation.metrics import GROUPS, Metrics, Task, block_sums, metrics_of
+from socialrec_spark.evaluation.metrics import GROUPS, Metrics, Task, metrics_of, of_all_parts, sums_by_part
 from socialrec_spark.evaluation.splits import Parts
 from socialrec_spark.kernels.jit import Array
 
@@ -57,20 +57,14 @@ def measure_by_bucket(
     """What `metrics.measure` gives, and each bucket's sums."""
     task = Task(scorer, k or 0, full_list, np.append(has_friend, False), parts.unseen_items)
     sums = task.blocks_of(parts.training).zip(parts.test).sum(_sums_by_bucket, task)
-    totals = {name: values if name == "listed" else values.sum(axis=0) for name, values in sums.items()}
+    totals = of_all_parts(sums)
     metrics = {name: metrics_of(totals, group, task) for group, name in enumerate(GROUPS)}
     return metrics, {name: values.tolist() for name, values in sums.items() if name != "listed"}
 
 
 def _sums_by_bucket(both: tuple[Block, tuple[Pairs, Array]], task: Task) -> Statistics:
     block, (test, user_hashes) = both
-    buckets = user_hashes % np.uint64(BUCKETS)
-    each, listed = [], np.zeros((len(GROUPS), task.scorer.items), bool)
-    for bucket in range(BUCKETS):
-        sums = block_sums((block, Pairs(*(column[buckets == bucket] for column in test))), task)
-        listed |= np.asarray(sums.pop("listed", False))
-        each.append(sums)
-    return {"listed": listed, **{name: np.array([sums[name] for sums in each], float) for name in each[0]}}
+    return {**sums_by_part(block, test, user_hashes % np.uint64(BUCKETS), BUCKETS, task)}
 
 
 def estimate(

@@ -25,6 +25,7 @@ ACTIVITY = (("0", 0, 0), ("1-4", 1, 4), ("5-19", 5, 19), ("20-99", 20, 99), ("10
 FEW_WITH_FRIEND = "under 5, with a friend"
 GROUPS = (*MAIN_GROUPS, *(name for name, _, _ in ACTIVITY), FEW_WITH_FRIEND)
 MOST_FULL_LIST_CELLS = 2e10  # users × items past which the full-list NDCG is computed only on request
+_ROWS_AT_ONCE = 2**21
 
 Metrics = dict[str, float | None]
 
@@ -64,7 +65,7 @@ def measure(
     and such users belong to block 0.
     """
     task = Task(scorer, k or 0, full_list, np.append(data.graph.lengths() > 0, False), unseen_items)
-    sums = task.blocks_of(data).zip(test).sum(block_sums, task)
+    sums = task.blocks_of(data).zip(test).sum(_block_sums, task)
     return {name: metrics_of(sums, group, task) for group, name in enumerate(GROUPS)}
 
 
@@ -85,8 +86,30 @@ def metrics_of(sums: State, group: int, task: Task) -> Metrics:
     }
 
 
-def block_sums(both: tuple[Block, Pairs], task: Task) -> Statistics:
+def _block_sums(both: tuple[Block, Pairs], task: Task) -> Statistics:
     block, test = both
+    count = len(test.users) // _ROWS_AT_ONCE + 1
+    # Each part is a run of users, whose rows of the model lie together. Unknown users join the first.
+    parts = np.maximum(test.users - block.users.start, 0) // (len(block.users) // count + 1)
+    return {**of_all_parts(sums_by_part(block, test, parts, count, task))}
+
+
+def sums_by_part(block: Block, test: Pairs, parts: Array, count: int, task: Task) -> State:
+    """Each sum as (count, groups), and the items `listed` in any part. A user's rows must share a part."""
+    starts, order = sparse.group(parts.astype(np.int32), count)
+    each, listed = [], np.zeros((len(GROUPS), task.scorer.items), bool)
+    for rows in np.split(order, starts[1:-1]):
+        sums = _sums(block, Pairs(*(column[rows] for column in test)), task)
+        listed |= np.asarray(sums.pop("listed", False))
+        each.append(sums)
+    return {"listed": listed, **{name: np.array([sums[name] for sums in each], float) for name in each[0]}}
+
+
+def of_all_parts(sums: State) -> State:
+    return {name: values if name == "listed" else values.sum(axis=0) for name, values in sums.items()}
+
+
+def _sums(block: Block, test: Pairs, task: Task) -> Statistics:
     users, items, scorer = np.maximum(test.users, -1), np.maximum(test.items, -1), task.scorer
     counts = np.append(block.ratings.lengths(), 0)[block.local(users)]
     is_warm = (counts > 0) & (items >= 0)
