@@ -57,14 +57,21 @@ dist: $(INSTALLED)
 bench:
 	$(MAKE) setup EXTRAS=bench
 	$(BENCH).versus_als
+	$(BENCH).versus_als --java-blas --work fit --sets epinions 10m 10m-users 10m-items
+	$(BENCH).parts
 	$(BENCH).interfaces
-	$(BENCH).scaling split skew executors blocks update
+	$(BENCH).scaling rounds skew blocks update
+	$(BENCH).executors
 	$(BENCH).versus_cornac
 	$(BENCH).folds --data-dir $(SOCIALREC_DATA)
 	$(BENCH).embeddings --trust $(SOCIALREC_DATA)/epinions/trust.txt
 
+# Walks refuse 5 million users in the heap of a 24 GiB machine.
 bench-scale: setup
 	$(BENCH).scaling size
+	$(BENCH).scaling als --heap 14g
+	$(BENCH).parts --sets 100m --without deepwalk node2vec
+	$(BENCH).interfaces commands --sets 100m --without deepwalk node2vec
 	$(BENCH).embeddings --users 1000000 --edges 24700000 --methods spectral line deepwalk node2vec-bfs
 
 clean:

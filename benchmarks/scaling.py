@@ -1,27 +1,21 @@
-"""How a fit's cost changes with size, skew, executors and blocks, and what an update saves.
+"""How a fit's cost changes with size, skew and blocks, and what an update saves.
 
-python -m benchmarks.scaling rounds size skew executors blocks update [--algorithms spmf spmf-plus]
+python -m benchmarks.scaling rounds size als skew blocks update [--algorithms spmf spmf-plus]
 """
 
 import argparse
-import os
-import re
 import statistics
-import subprocess
-import sys
-from pathlib import Path
 
-import pyspark
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from benchmarks import versus_als
 from benchmarks.data import cached, paths
 from benchmarks.timing import heading, passes, row, seconds, watched
 from socialrec_spark import local_session
 from socialrec_spark.data.splits import uniform_by
+from socialrec_spark.engine.frames import cores
 from socialrec_spark.ml.registry import estimator_for
-
-CLUSTER = Path(__file__).parents[1] / "conf/cluster.properties"
 
 
 def fit_seconds(name: str, ratings: DataFrame, trust: DataFrame, repeats: int = 1, **params: object) -> float:
@@ -53,6 +47,15 @@ def size(spark: SparkSession, given: argparse.Namespace) -> None:
             )
 
 
+def als(spark: SparkSession, _: argparse.Namespace) -> None:
+    """SPMF and then ALS at 100M, from Parquet. Run it with a --heap that suits ALS."""
+    ratings, trust = (spark.read.parquet(path) for path in paths(spark, "100m"))
+    ours = fit_seconds("spmf", ratings, trust)
+    theirs = seconds(lambda: versus_als.als(blocks=2 * cores(spark)).fit(ratings))
+    heading("SPMF at 100M, s", "ALS, s", "times faster")
+    row(ours, theirs, theirs / ours)
+
+
 def skew(spark: SparkSession, given: argparse.Namespace) -> None:
     """Each skewed input is set against one with as many extra rows, spread evenly."""
     ratings, trust = cached(spark, "10m")
@@ -78,29 +81,6 @@ def skew(spark: SparkSession, given: argparse.Namespace) -> None:
         for label, inputs in cases.items():
             skewed, even = (fit_seconds(name, *tables) for tables in inputs)
             row(name, label, skewed, even, skewed / even)
-
-
-def executors(spark: SparkSession, _: argparse.Namespace) -> None:
-    """Each cluster is a process of its own, confined to as many cores as it has executors."""
-    script = (
-        "import os, sys; count = int(sys.argv[1]); os.sched_setaffinity(0, range(count))\n"
-        "from benchmarks.scaling import cached, fit_seconds, local_session\n"
-        "conf = {'spark.master': f'local-cluster[{count},1,4096]', 'spark.executor.memory': '4g'}\n"
-        "conf |= {'spark.default.parallelism': str(count), 'spark.executor.extraJavaOptions': sys.argv[2]}\n"
-        "print(fit_seconds('spmf', *cached(local_session(False, conf=conf), '10m'), repeats=3))"
-    )
-    home = {"SPARK_HOME": str(Path(pyspark.__file__).parent), "SPARK_LOCAL_IP": "127.0.0.1"}
-    home["SPARK_SCALA_VERSION"] = "2.12" if spark.version < "4" else "2.13"
-    shipped = re.search(r"^spark.executor.extraJavaOptions +(.*)", CLUSTER.read_text(), re.MULTILINE)[1]
-    heading("the executors' JVM options", "SPMF at 10M, one executor, s", "two, s", "times faster")
-    for label, options in {CLUSTER.name: shipped, "none": ""}.items():
-        one, two = (
-            float(
-                subprocess.check_output([sys.executable, "-c", script, count, options], env=os.environ | home)
-            )
-            for count in "12"
-        )
-        row(label, one, two, one / two)
 
 
 def blocks(spark: SparkSession, _: argparse.Namespace) -> None:
@@ -132,15 +112,19 @@ def update(spark: SparkSession, given: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (rounds, size, skew, executors, blocks, update)}
+    studies = {study.__name__: study for study in (rounds, size, als, skew, blocks, update)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="+", choices=studies)
     parser.add_argument("--algorithms", nargs="+", default=["spmf", "spmf-plus"])
     parser.add_argument(
         "--sets", nargs="+", default=["epinions", "10m", "10m-users", "10m-items"], help="for rounds"
     )
+    parser.add_argument(
+        "--heap", help="the JVM's memory, such as 14g, of which Spark then caches its usual share"
+    )
     arguments = parser.parse_args()
-    spark = local_session(graphframes=False)
+    memory = {"spark.driver.memory": arguments.heap, "spark.memory.fraction": "0.6"} if arguments.heap else {}
+    spark = local_session(graphframes=False, conf=memory)
     for name in arguments.algorithms:
         fit_seconds(name, *cached(spark, "1m"))  # warms the JVM and the workers
     for study in arguments.studies:

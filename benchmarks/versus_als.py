@@ -35,9 +35,7 @@ def compare(
         return seconds(lambda: models.update({label: estimator.fit(ratings)}), repeats)
 
     # On large data, a short fit is enough to choose the block count.
-    blocks = block_counts[0]
-    if len(block_counts) > 1:
-        blocks = min(block_counts, key=lambda count: fit("ALS", als(count, rounds=15 if is_small else 2), 1))
+    blocks = min(block_counts, key=lambda count: fit("ALS", als(count, rounds=15 if is_small else 2), 1))
     als_fit = fit("ALS", als(blocks))
     vectors = GraphEmbedding(embedding="spectral").transform(trust).localCheckpoint()
     ours = {"SPMF": SPMF(trust=trust), "PMF": PMF(maxIter=15), "MERP": MERP(embeddings=vectors, maxIter=15)}
