@@ -50,7 +50,8 @@ def sweep(context: SparkContext) -> None:
     """What Spark's cleaner does for its own cached blocks and shuffle files."""
     global _least_size
     temporary = Path(context._temp_dir)
-    collects = _size(temporary) > _least_size + _WORTH_A_COLLECTION
+    size = _size(temporary)
+    collects = size > _least_size + _WORTH_A_COLLECTION
     if collects:
         gc.collect()
         context._jvm.System.gc()  # type: ignore[union-attr]
@@ -58,7 +59,7 @@ def sweep(context: SparkContext) -> None:
         if owner is not context or reference.refersTo(None):
             _owners.pop(folder, None)
             remove(folder)
-    _least_size = _size(temporary) if collects else min(_least_size, _size(temporary))
+    _least_size = _size(temporary) if collects else min(_least_size, size)
 
 
 def _size(temporary: Path) -> int:

@@ -4,6 +4,7 @@ Ranking covers the whole catalogue less the user's training items, and is averag
 relevant test rating. Ties go by the hashes of the items' ids, which owe nothing to the test data.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -96,13 +97,19 @@ def _block_sums(both: tuple[Block, Pairs], task: Task) -> Statistics:
 
 def sums_by_part(block: Block, test: Pairs, parts: Array, count: int, task: Task) -> State:
     """Each sum as (count, groups), and the items `listed` in any part. A user's rows must share a part."""
-    starts, order = sparse.group(parts.astype(np.int32), count)
     each, listed = [], np.zeros((len(GROUPS), task.scorer.items), bool)
-    for rows in np.split(order, starts[1:-1]):
+    for rows in _rows_by_part(parts, count):
         sums = _sums(block, Pairs(*(column[rows] for column in test)), task)
         listed |= np.asarray(sums.pop("listed", False))
         each.append(sums)
     return {"listed": listed, **{name: np.array([sums[name] for sums in each], float) for name in each[0]}}
+
+
+def _rows_by_part(parts: Array, count: int) -> Sequence[Array | slice]:
+    if count == 1:
+        return [slice(None)]  # copies nothing
+    starts, order = sparse.group(parts.astype(np.int32), count)
+    return np.split(order, starts[1:-1])
 
 
 def of_all_parts(sums: State) -> State:
