@@ -69,10 +69,11 @@ bench:
 # Walks refuse 5 million users in the heap of a 24 GiB machine.
 bench-scale: setup
 	$(BENCH).scaling size
+	$(BENCH).scaling rounds --sets 100m
 	$(BENCH).scaling als --heap 14g
 	$(BENCH).parts --sets 100m --without deepwalk node2vec
 	$(BENCH).interfaces commands --sets 100m --without deepwalk node2vec
-	$(BENCH).embeddings --users 1000000 --edges 24700000 --methods spectral line deepwalk node2vec-bfs
+	$(BENCH).embeddings --users 1000000 --edges 24700000 --methods spectral line deepwalk node2vec-bfs node2vec-dfs
 
 clean:
 	rm -rf build dist out

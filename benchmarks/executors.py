@@ -20,6 +20,13 @@ from benchmarks.timing import heading, row
 
 ROOT = Path(__file__).parents[1]
 PROPERTIES = ROOT / "conf/cluster.properties"
+# What `local-cluster` needs to start executors from pip's copy of Spark.
+LOCAL_CLUSTER = {
+    "PYSPARK_PYTHON": sys.executable,
+    "SPARK_HOME": str(Path(pyspark.__file__).parent),
+    "SPARK_LOCAL_IP": "127.0.0.1",
+    "SPARK_SCALA_VERSION": "2.12" if pyspark.__version__ < "4" else "2.13",
+}
 
 
 def seconds_on(count: int, java_options: str) -> float:
@@ -34,13 +41,7 @@ def seconds_on(count: int, java_options: str) -> float:
     command = ["taskset", "-c", f"0-{count - 1}", Path(sys.executable).with_name("spark-submit")]
     command += ["--master", f"local-cluster[{count},1,4096]", "--properties-file", PROPERTIES]
     command += [word for name, value in settings.items() for word in ("--conf", f"{name}={value}")]
-    environment = os.environ | {
-        "PYSPARK_PYTHON": sys.executable,
-        "PYTHONPATH": str(ROOT),
-        "SPARK_HOME": str(Path(pyspark.__file__).parent),
-        "SPARK_LOCAL_IP": "127.0.0.1",
-        "SPARK_SCALA_VERSION": "2.12" if pyspark.__version__ < "4" else "2.13",
-    }
+    environment = os.environ | LOCAL_CLUSTER | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run([*command, __file__, "fit"], env=environment, check=True, capture_output=True)
     return float(done.stdout.split()[-1])
 

@@ -1,4 +1,7 @@
-"""Every feature, as a Python call and as the command that does the same work."""
+"""Every feature, as a Python call and as a command.
+
+A command does more: it checks every row of its files, and `recommend` writes a row for each item, not each user.
+"""
 
 import argparse
 from collections.abc import Callable

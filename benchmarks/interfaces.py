@@ -48,11 +48,11 @@ def time_pipeline(data: str) -> None:
     script = [sys.executable, ROOT / "benchmarks/pipeline.py"]
     tables = location(data, "ratings"), location(data, "trust")
     with tempfile.TemporaryDirectory() as out:
-        ours, theirs = (
+        ours, native, java = (
             process_seconds(*script, algorithm, *tables, f"{out}/{algorithm}")
-            for algorithm in ("spmf-plus", "als")
+            for algorithm in ("spmf-plus", "als-native", "als-java")
         )
-    row(data, ours, theirs, theirs / ours)
+    row(data, ours, native, native / ours, java, java / ours)
 
 
 def main() -> None:
@@ -69,7 +69,9 @@ def main() -> None:
         for data in arguments.sets:
             time_commands(data, chosen(arguments, data))
     if "pipeline" in arguments.parts:
-        heading("files to top-10", "SPMFPlus, s", "ALS, s", "times faster")
+        heading(
+            "files to top-10", "SPMFPlus, s", "ALS, s", "times faster", "with Java BLAS, s", "times faster"
+        )
         for data in tables:
             time_pipeline(data)
 

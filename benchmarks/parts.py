@@ -21,6 +21,7 @@ from types import FrameType
 from typing import Any
 from unittest.mock import patch
 
+from py4j import java_gateway
 from pyspark import Accumulator
 from pyspark.sql import SparkSession
 
@@ -28,31 +29,37 @@ from benchmarks.data import paths
 from benchmarks.features import FEATURES, PAPERS, Case, add_choices, chosen
 from benchmarks.timing import heading, row, seconds, watched
 from socialrec_spark import local_session
+from socialrec_spark.data import blocks, changes, edges, files, ingest, survey
 from socialrec_spark.engine.frames import Tables, cores
 from socialrec_spark.engine.spark_blocks import SparkBlocks
+from socialrec_spark.evaluation import als
+from socialrec_spark.evaluation.fitting import run_trial
+from socialrec_spark.evaluation.trials import Trials
+from socialrec_spark.graph import walks, word2vec
+from socialrec_spark.ml.persistence import Stored, _Reader
 
 PARTS = ("reading", "indexing", "blocks", "kernels", "traffic", "overhead", "MLlib", "driver", "saving")
-# The first step with a function on the stack has the time.
+# The first step with one of its modules or functions on the stack has the time.
 _STEPS = {
-    "MLlib": ("graph.walks.", "graph.word2vec.", "evaluation.als."),
-    "saving": ("ml.persistence.write_to",),
-    "reading": ("ml.persistence.load", "data.survey.", "data.edges.read_edges", "data.files."),
-    "blocks": ("data.blocks.", "data.changes._renumbered"),
-    "indexing": ("data.ingest.", "data.changes.", "data.edges."),
-    "waiting": ("py4j.", "engine.spark_blocks.reduce", "evaluation.trials._outcomes"),
+    "MLlib": {walks, word2vec, als},
+    "saving": {Stored.write_to.__code__},
+    "reading": {_Reader.load.__code__, survey, edges.read_edges.__code__, files},
+    "blocks": {blocks, changes._renumbered.__code__},
+    "indexing": {ingest, changes, edges},
+    "waiting": {java_gateway, SparkBlocks.reduce.__code__, Trials._outcomes.__code__},
 }
 
 
 def step_of(frame: FrameType) -> str:
-    called = [
-        f"{each.f_globals.get('__name__', '').removeprefix('socialrec_spark.')}.{each.f_code.co_name}"
+    running = {
+        place
         for each, _ in walk_stack(frame)
-    ]
+        for place in (each.f_code, sys.modules.get(each.f_globals.get("__name__")))
+    }
     # A distributed trial's global steps are the driver's, though they run inside the runner.
-    if "evaluation.fitting.run_trial" in called:
-        called.remove("evaluation.trials._outcomes")
-    found = (step for step, marks in _STEPS.items() if any(name.startswith(marks) for name in called))
-    return next(found, "driver")
+    if run_trial.__code__ in running:
+        running.discard(Trials._outcomes.__code__)
+    return next((step for step, places in _STEPS.items() if places & running), "driver")
 
 
 @contextmanager
@@ -93,11 +100,11 @@ def split(spark: SparkSession, work: Callable[[], Any], empty_pass: float) -> Co
     inside, calls = spark.sparkContext.accumulator(0.0), Counter[str]()
 
     def recording(method: Callable[..., Any]) -> Callable[..., Any]:
-        def recorded(blocks: SparkBlocks, function: Any, *others: Any, **named: Any) -> Any:
+        def recorded(self: SparkBlocks, function: Any, *others: Any, **named: Any) -> Any:
             if step_of(sys._getframe()) in ("waiting", "driver"):
                 function = timed(function, inside)
                 calls[method.__name__] += 1
-            return method(blocks, function, *others, **named)
+            return method(self, function, *others, **named)
 
         return recorded
 

@@ -7,8 +7,8 @@ from pyspark.ml.recommendation import ALS
 import socialrec_spark
 
 algorithm, ratings, trust, out = sys.argv[1:]
-spark = socialrec_spark.local_session(graphframes=False)
-if algorithm == "als":
+spark = socialrec_spark.local_session(graphframes=False, native_blas=algorithm == "als-native")
+if algorithm in ("als-native", "als-java"):
     blocks = spark.sparkContext.defaultParallelism
     estimator = ALS(rank=10, maxIter=15, numUserBlocks=blocks, numItemBlocks=blocks)
 else:

@@ -14,7 +14,6 @@ from benchmarks.data import cached, paths
 from benchmarks.timing import heading, passes, row, seconds, watched
 from socialrec_spark import local_session
 from socialrec_spark.data.splits import uniform_by
-from socialrec_spark.engine.frames import cores
 from socialrec_spark.ml.registry import estimator_for
 
 
@@ -47,13 +46,14 @@ def size(spark: SparkSession, given: argparse.Namespace) -> None:
             )
 
 
-def als(spark: SparkSession, _: argparse.Namespace) -> None:
+def als(spark: SparkSession, given: argparse.Namespace) -> None:
     """SPMF and then ALS at 100M, from Parquet. Run it with a --heap that suits ALS."""
     ratings, trust = (spark.read.parquet(path) for path in paths(spark, "100m"))
     ours = fit_seconds("spmf", ratings, trust)
-    theirs = seconds(lambda: versus_als.als(blocks=2 * cores(spark)).fit(ratings))
-    heading("SPMF at 100M, s", "ALS, s", "times faster")
-    row(ours, theirs, theirs / ours)
+    count = versus_als.best_blocks(ratings, given.blocks, rounds=1)
+    theirs = seconds(lambda: versus_als.als(count).fit(ratings))
+    heading("SPMF at 100M, s", "ALS, s", "times faster", "ALS's blocks", "its BLAS")
+    row(ours, theirs, theirs / ours, count, versus_als.blas(spark))
 
 
 def skew(spark: SparkSession, given: argparse.Namespace) -> None:
@@ -122,9 +122,11 @@ def main() -> None:
     parser.add_argument(
         "--heap", help="the JVM's memory, such as 14g, of which Spark then caches its usual share"
     )
+    parser.add_argument("--blocks", nargs="+", type=int, default=[2, 4, 10], help="for ALS to choose from")
+    parser.add_argument("--java-blas", action="store_true", help="for ALS")
     arguments = parser.parse_args()
     memory = {"spark.driver.memory": arguments.heap, "spark.memory.fraction": "0.6"} if arguments.heap else {}
-    spark = local_session(graphframes=False, conf=memory)
+    spark = local_session(graphframes=False, native_blas=not arguments.java_blas, conf=memory)
     for name in arguments.algorithms:
         fit_seconds(name, *cached(spark, "1m"))  # warms the JVM and the workers
     for study in arguments.studies:

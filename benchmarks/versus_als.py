@@ -7,11 +7,13 @@ system has it, unless --java-blas is given; run both, since either may be the fa
 """
 
 import argparse
+import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pyspark.ml.recommendation import ALS
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from benchmarks.data import cached
 from benchmarks.timing import drain, heading, row, seconds
@@ -22,6 +24,19 @@ WORK = ("fit", "top", "score", "rank32", "plus")
 
 def als(blocks: int, rank: int = 10, rounds: int = 15) -> ALS:
     return ALS(rank=rank, maxIter=rounds, numUserBlocks=blocks, numItemBlocks=blocks, seed=0)
+
+
+def best_blocks(ratings: DataFrame, counts: list[int], rounds: int) -> int:
+    """The block count at which ALS runs that many rounds soonest."""
+    if len(counts) == 1:
+        return counts[0]
+    times = {count: seconds(partial(als(count, rounds=rounds).fit, ratings)) for count in counts}
+    print(f"ALS's seconds for {rounds} rounds, by block count:", times, file=sys.stderr)
+    return min(times, key=times.get)
+
+
+def blas(spark: SparkSession) -> str:
+    return spark._jvm.dev.ludovic.netlib.blas.BLAS.getInstance().getClass().getName()
 
 
 def compare(
@@ -35,7 +50,7 @@ def compare(
         return seconds(lambda: models.update({label: estimator.fit(ratings)}), repeats)
 
     # On large data, a short fit is enough to choose the block count.
-    blocks = min(block_counts, key=lambda count: fit("ALS", als(count, rounds=15 if is_small else 2), 1))
+    blocks = best_blocks(ratings, block_counts, rounds=15 if is_small else 2)
     als_fit = fit("ALS", als(blocks))
     vectors = GraphEmbedding(embedding="spectral").transform(trust).localCheckpoint()
     ours = {"SPMF": SPMF(trust=trust), "PMF": PMF(maxIter=15), "MERP": MERP(embeddings=vectors, maxIter=15)}
@@ -81,10 +96,9 @@ def main() -> None:
     parser.add_argument("--java-blas", action="store_true")
     arguments = parser.parse_args()
     spark = local_session(graphframes=False, native_blas=not arguments.java_blas)
-    print("ALS's BLAS:", spark._jvm.dev.ludovic.netlib.blas.BLAS.getInstance().getClass().getName())
-    compare(
-        spark, "filmtrust", ["top", "score", "plus"], [2], lambda *_: None
-    )  # warms the JVM and the workers
+    print("ALS's BLAS:", blas(spark))
+    # Warms the JVM and the workers.
+    compare(spark, "filmtrust", ["top", "score", "plus"], [2], lambda *_: None)
     heading("data", "work", "ours, s", "ALS, s", "times faster")
     for name in arguments.sets:
         compare(

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
-import pyspark
 import pytest
 
 import socialrec_spark
+from benchmarks.executors import LOCAL_CLUSTER
 from socialrec_spark import SPMF, load_model
 from socialrec_spark.graph.jar import package_coordinate
 from socialrec_spark.ml.estimator import FitOptions
@@ -22,7 +22,6 @@ from tests.small import same_state, small_rows
 
 pytestmark = pytest.mark.cluster
 BIN, PACKAGE = Path(sys.executable).parent, Path(socialrec_spark.__file__).parent
-SPARK = {"PYSPARK_PYTHON": sys.executable, "SPARK_HOME": str(Path(pyspark.__file__).parent)}
 
 
 @pytest.fixture
@@ -39,13 +38,16 @@ def test_executors_with_faults_an_archive_and_no_home(tmp_path):
     environment = {
         name: value for name, value in os.environ.items() if name not in ("XDG_CACHE_HOME", "NUMBA_CACHE_DIR")
     }
-    environment |= SPARK | {"HOME": "/dev/null/home", "TMPDIR": str(tmp_path), "OPENBLAS_NUM_THREADS": "2"}
-    environment["SPARK_SCALA_VERSION"] = "2.12" if pyspark.__version__ < "4" else "2.13"
+    environment |= LOCAL_CLUSTER | {
+        "HOME": "/dev/null/home",
+        "TMPDIR": str(tmp_path),
+        "OPENBLAS_NUM_THREADS": "2",
+    }
     command = [BIN / "spark-submit", "--master", "local-cluster[2,1,1024]", "--py-files", archive]
     command += ["--packages", package_coordinate(), "--conf", "spark.default.parallelism=2"]
     command += ["--conf", "spark.driver.host=127.0.0.1", "--conf", "spark.ui.enabled=false"]
     command += [Path(__file__).with_name("cluster_job.py"), tmp_path]
-    subprocess.run(command, cwd=tmp_path, env=environment | {"SPARK_LOCAL_IP": "127.0.0.1"}, check=True)
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True)
 
     seen = json.loads((tmp_path / "seen.json").read_text())
     assert (tmp_path / "fault-2").exists() and (tmp_path / "fault-3").exists() and seen["same"]
@@ -168,7 +170,7 @@ def test_jobs_run_under_spark_submit(spark, files, tmp_path, job):
     ]
     command += ["--test", "ratings.csv", "--set", "maxIter=2"]
     shown = subprocess.run(
-        command, cwd=tmp_path, env=os.environ | SPARK, check=True, capture_output=True, text=True
+        command, cwd=tmp_path, env=os.environ | LOCAL_CLUSTER, check=True, capture_output=True, text=True
     )
     assert "RMSE" in shown.stdout
     assert (
