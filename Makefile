@@ -71,6 +71,7 @@ bench-scale: setup
 	$(BENCH).scaling size
 	$(BENCH).scaling rounds --sets 100m
 	$(BENCH).scaling als --heap 14g
+	$(BENCH).scaling als --heap 14g --blocks 4 --java-blas
 	$(BENCH).parts --sets 100m --without deepwalk node2vec
 	$(BENCH).interfaces commands --sets 100m --without deepwalk node2vec
 	$(BENCH).embeddings --users 1000000 --edges 24700000 --methods spectral line deepwalk node2vec-bfs node2vec-dfs
