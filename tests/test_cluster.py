@@ -16,6 +16,8 @@ import pytest
 import socialrec_spark
 from benchmarks.executors import LOCAL_CLUSTER
 from socialrec_spark import SPMF, load_model
+from socialrec_spark.engine.spark_blocks import SparkBlocks
+from socialrec_spark.engine.tasks import FAN_IN
 from socialrec_spark.graph.jar import package_coordinate
 from socialrec_spark.ml.estimator import FitOptions
 from tests.small import same_state, small_rows
@@ -145,8 +147,6 @@ def test_500_rounds_leave_memory_disk_and_plans_flat(spark, ratings, trust):
 
 
 def test_results_of_many_tasks_are_merged_on_the_executors_in_order(spark):
-    from socialrec_spark.engine.spark_blocks import FAN_IN, SparkBlocks
-
     blocks = SparkBlocks(spark.sparkContext.parallelize([(n, n) for n in range(20)], 20), count=20, tasks=20)
     driver, merged_on_driver = os.getpid(), []
 

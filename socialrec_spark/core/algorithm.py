@@ -89,8 +89,11 @@ class RoundAlgorithm(Iterative):
         """What the local steps read. Less here is less traffic."""
         return state
 
+    def sums(self, data: Dataset, blocks: Blocks[Block], now: Round) -> State:
+        return blocks.sum(self.local_step, now)
+
     def advance(self, data: Dataset, blocks: Blocks[Block], state: State, number: int) -> State:
-        sums = blocks.sum(self.local_step, Round(number, self.shared(state, data), data.scale))
+        sums = self.sums(data, blocks, Round(number, self.shared(state, data), data.scale))
         return state | self.global_step(data, Round(number, state, data.scale), sums)
 
     def fit(self, data: Dataset, run: Run) -> State:

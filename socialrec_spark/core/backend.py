@@ -19,6 +19,7 @@ class Mail(NamedTuple):
 
 
 Send = Callable[[T, Any], Iterable[tuple[int, Any]]]  # yields (block number, piece)
+Share = Callable[[range], Any]  # what the blocks with these numbers read of a large value
 
 
 class Blocks(ABC, Generic[T]):
@@ -45,6 +46,10 @@ class Blocks(ABC, Generic[T]):
 
     def sum(self, function: Callable[[T, Any], Statistics], shared: Any = None) -> State:
         return whole(self.reduce(function, add, shared))
+
+    def sum_in_shares(self, function: Callable[[T, Any], Statistics], shared: Any, share: Share) -> State:
+        """`sum`, where the function is given (shared, a share that covers its block)."""
+        return self.sum(function, (shared, share(range(self.count))))
 
     def cache(self) -> "Blocks[T]":
         return self

@@ -65,11 +65,14 @@ class Dataset:
         """The side with more rows. Its statistics stay in the blocks; only the other side's travel."""
         return "user" if self.users >= self.items else "item"
 
+    @cached_property
+    def item_bounds(self) -> Array:
+        return balanced_bounds(self.item_counts + ROW_WORK, self.blocks.count)
+
     @property
     def by_item(self) -> Blocks[Block]:
         if "by_item" not in self._layouts:
-            bounds = balanced_bounds(self.item_counts + ROW_WORK, self.blocks.count)
-            self._layouts["by_item"] = layouts.cut_by_item(self.blocks, bounds).cache()
+            self._layouts["by_item"] = layouts.cut_by_item(self.blocks, self.item_bounds).cache()
         return self._layouts["by_item"]
 
     @property

@@ -12,7 +12,8 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import StructType
 
 from socialrec_spark.engine import scratch
-from socialrec_spark.engine.spark_blocks import SparkBlocks, in_tasks
+from socialrec_spark.engine.spark_blocks import SparkBlocks
+from socialrec_spark.engine.tasks import in_tasks
 from socialrec_spark.engine.workers import prepare_worker
 from socialrec_spark.errors import InputError
 

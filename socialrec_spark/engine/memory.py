@@ -8,7 +8,7 @@ from pyspark.sql import SparkSession
 
 from socialrec_spark.engine import scratch
 from socialrec_spark.engine.frames import cores, task_count
-from socialrec_spark.engine.spark_blocks import FAN_IN
+from socialrec_spark.engine.tasks import FAN_IN
 from socialrec_spark.errors import InputError
 from socialrec_spark.kernels.gaussians import packed_size
 

@@ -6,21 +6,29 @@ and a lost executor costs only the time to rebuild its blocks.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
 from typing import Any, TypeVar
 
 from pyspark import RDD, Broadcast, StorageLevel
 
-from socialrec_spark.core.backend import Blocks, Mail, Send
+from socialrec_spark.core.backend import Blocks, Mail, Send, Share
+from socialrec_spark.core.statistics import State, Statistics, add, whole
 from socialrec_spark.engine import scratch
 from socialrec_spark.engine.parcels import in_broadcast, in_folder
+from socialrec_spark.engine.tasks import (
+    in_order,
+    in_tasks,
+    itself,
+    merged_results,
+    only_partitions,
+    sending,
+    task_results,
+)
 from socialrec_spark.engine.transport import ArraySerializer
-from socialrec_spark.engine.workers import prepare_worker
 
 T = TypeVar("T")
 U = TypeVar("U")
 
-FAN_IN = 8  # most partial results that one process merges
+MOST_SHARES = 8  # each costs the driver a broadcast and an RDD in every round
 
 
 class SparkBlocks(Blocks[T]):
@@ -34,30 +42,27 @@ class SparkBlocks(Blocks[T]):
         self._is_released = False
 
     def reduce(self, function: Callable[[T, Any], U], merge: Callable[[U, U], U], shared: Any = None) -> U:
-        folder = scratch.new_folder(self.rdd.context)
-        shared, broadcast = (
-            (in_folder(shared, folder), None) if folder else in_broadcast(shared, self.rdd.context)
-        )
+        with sending(self.rdd.context) as (send, folder):
+            return merged_results(
+                task_results(self.rdd, function, merge, send(shared), folder), merge, folder
+            )
 
-        def local(partition: int, blocks: Iterable[tuple[int, T]]) -> Iterator[tuple[int, U]]:
-            yield partition, reduce(merge, (function(block, shared) for _, block in blocks))
-
-        def merged(partition: int, results: Iterable[tuple[int, tuple[int, U]]]) -> Iterator[tuple[int, U]]:
-            yield partition, reduce(merge, _in_order(result for _, result in results))
-
-        try:
-            results = in_tasks(self.rdd, local, folder=folder)
-            while (partitions := results.getNumPartitions()) > FAN_IN:
-                keyed = results.map(lambda result: (result[0] // FAN_IN, in_folder(result, folder)))
-                results = in_tasks(
-                    keyed.partitionBy(-(-partitions // FAN_IN), _itself), merged, folder=folder
+    def sum_in_shares(self, function: Callable[[T, Any], Statistics], shared: Any, share: Share) -> State:
+        """A task fetches every broadcast that its RDD names, so each share has an RDD of its own."""
+        context, partitions = self.rdd.context, self.rdd.getNumPartitions()
+        if partitions == 1 or scratch.is_available(context):
+            return super().sum_in_shares(function, shared, share)
+        with sending(context) as (send, _):
+            shared, results = send(shared), []
+            count = min(partitions, MOST_SHARES)
+            for number in range(count):
+                some = _run_of(number, count, partitions)
+                first, last = (_run_of(at, partitions, self.count) for at in (some[0], some[-1]))
+                given = shared, send(share(range(first.start, last.stop)))
+                results.append(
+                    task_results(only_partitions(self.rdd, some), function, add, given, first=some.start)
                 )
-            parts = _in_order(results.collect())[::-1]
-            return reduce(merge, (parts.pop() for _ in range(len(parts))))  # each is freed once it is merged
-        finally:
-            scratch.remove(folder)
-            if broadcast:
-                broadcast.destroy()
+            return whole(merged_results(context.union(results), add))
 
     def map(self, function: Callable[[T, Any], U], shared: Any = None) -> "SparkBlocks[U]":
         shared, broadcast = in_broadcast(shared, self.rdd.context)
@@ -83,11 +88,10 @@ class SparkBlocks(Blocks[T]):
             boxes = defaultdict(list)
             for _, (number, sender, piece) in letters:
                 boxes[number].append((sender, piece))
-            for number in range(count):
-                if number * partitions // count == partition:
-                    yield number, Mail(number, _in_order(boxes.pop(number, [])))
+            for number in _run_of(partition, partitions, count):
+                yield number, Mail(number, in_order(boxes.pop(number, [])))
 
-        letters = in_tasks(self.rdd, post, keeps_numbers=False).partitionBy(partitions, _itself)
+        letters = in_tasks(self.rdd, post, keeps_numbers=False).partitionBy(partitions, itself)
         scratch.keep_for(folder, letters)
         mail = self._derive(in_tasks(letters, deliver), count, tasks, broadcast)
         mail._letters = folder
@@ -114,7 +118,8 @@ class SparkBlocks(Blocks[T]):
     def cache(self) -> "SparkBlocks[T]":
         self._cached = scratch.new_folder(self.rdd.context)
         self.rdd._jrdd_deserializer = ArraySerializer(self._cached)
-        self.rdd.persist(StorageLevel.MEMORY_AND_DISK)
+        # The values are bytes already. At other levels the JVM would decompress and copy them in every round.
+        self.rdd.persist(StorageLevel.MEMORY_AND_DISK_DESER)
         scratch.keep_for(self._cached, self.rdd)
         return self
 
@@ -161,24 +166,6 @@ def on_spark(blocks: Blocks[T]) -> SparkBlocks[T]:
     return blocks
 
 
-def in_tasks(
-    rdd: RDD,
-    function: Callable[[int, Iterable[Any]], Iterable[Any]],
-    keeps_numbers: bool = True,
-    folder: str | None = None,
-) -> RDD:
-    def task(partition: int, values: Iterable[Any]) -> Iterable[Any]:
-        prepare_worker()
-        return function(partition, values)
-
-    mapped = rdd.mapPartitionsWithIndex(task, preservesPartitioning=keeps_numbers)
-    mapped._jrdd_deserializer = ArraySerializer(folder)
-    return mapped
-
-
-def _itself(partition: int) -> int:
-    return partition
-
-
-def _in_order(numbered: Iterable[tuple[int, U]]) -> list[U]:
-    return [value for _, value in sorted(numbered, key=lambda pair: pair[0])]
+def _run_of(part: int, parts: int, count: int) -> range:
+    """The numbers below `count` for which number * parts // count is `part`."""
+    return range(-(-part * count // parts), -(-(part + 1) * count // parts))

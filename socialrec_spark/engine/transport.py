@@ -9,7 +9,9 @@ from pyspark.serializers import Serializer, SpecialLengths, read_int, write_int
 
 from socialrec_spark.engine.parcels import Packed
 
-_FRAME_BYTES = 2**22  # the JVM streams frames of this size twice as fast as whole blocks
+# The JVM streams frames of this size twice as fast as whole blocks, and caches them as they are.
+# With its header a frame must stay within 4 MiB, or the default collector gives it a further region of the heap.
+_FRAME_BYTES = 2**22 - 64
 
 
 class ArraySerializer(Serializer):

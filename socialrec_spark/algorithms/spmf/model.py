@@ -22,6 +22,7 @@ from socialrec_spark.core.block import Block, Side, opposite
 from socialrec_spark.core.dataset import Dataset
 from socialrec_spark.core.loop import Run
 from socialrec_spark.core.scorer import Scorer, dot_tables
+from socialrec_spark.core.shares import sum_on_own_rows
 from socialrec_spark.core.statistics import Rows, State, Statistics
 from socialrec_spark.kernels import sparse
 from socialrec_spark.kernels.friends import Hits, find_hits
@@ -105,6 +106,9 @@ class SPMF(SPMFSettings, RoundAlgorithm):
     def eta_prior_counts(self, data: Dataset) -> Array:
         # Half of the sampled pairs are consumed, but hardly any of all pairs are. The prior must say so.
         return np.array([[data.ratings if self.eta_prior == "rare" else 1, 1], [1, 1]], np.float64)
+
+    def sums(self, data: Dataset, blocks: Blocks[Block], now: Round) -> State:
+        return sum_on_own_rows(data, blocks, self.local_step, now)
 
     def local_step(self, block: Block, now: Round) -> Statistics:
         state, plan, c = now.state, block.extra, self.c
