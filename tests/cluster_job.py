@@ -16,10 +16,10 @@ import socialrec_spark
 from socialrec_spark import SPMF, GraphEmbedding, SPMFPlus, generate, load_model
 from socialrec_spark.algorithms.spmf import model as spmf
 from socialrec_spark.core.training import train
-from socialrec_spark.engine import parcels
+from socialrec_spark.engine import parcels, spark_blocks
 
 folder = Path(sys.argv[1])
-parcels.WORTH_A_FILE = 1  # so that this small state travels as a large one does
+parcels.WORTH_A_FILE = spark_blocks.WORTH_A_SHARE = 1  # so that this small state travels as a large one does
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,19 +6,21 @@ and a lost executor costs only the time to rebuild its blocks.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from math import ceil
 from typing import Any, TypeVar
 
-from pyspark import RDD, Broadcast, StorageLevel
+from pyspark import RDD, Broadcast, SparkContext, StorageLevel
 
 from socialrec_spark.core.backend import Blocks, Mail, Send, Share
 from socialrec_spark.core.statistics import State, Statistics, add, whole
 from socialrec_spark.engine import scratch
-from socialrec_spark.engine.parcels import in_broadcast, in_folder
+from socialrec_spark.engine.parcels import Packed, in_broadcast, in_folder
 from socialrec_spark.engine.tasks import (
     in_order,
     in_tasks,
     itself,
-    merged_results,
+    merge_groups,
+    merged_on_driver,
     only_partitions,
     sending,
     task_results,
@@ -28,7 +30,7 @@ from socialrec_spark.engine.transport import ArraySerializer
 T = TypeVar("T")
 U = TypeVar("U")
 
-MOST_SHARES = 8  # each costs the driver a broadcast and an RDD in every round
+WORTH_A_SHARE = 2**22  # making a share takes the driver as long as an executor takes to fetch this many bytes
 
 
 class SparkBlocks(Blocks[T]):
@@ -43,26 +45,23 @@ class SparkBlocks(Blocks[T]):
 
     def reduce(self, function: Callable[[T, Any], U], merge: Callable[[U, U], U], shared: Any = None) -> U:
         with sending(self.rdd.context) as (send, folder):
-            return merged_results(
-                task_results(self.rdd, function, merge, send(shared), folder), merge, folder
-            )
+            return merged_on_driver(task_results(self.rdd, function, merge, send(shared), folder), merge)
 
     def sum_in_shares(self, function: Callable[[T, Any], Statistics], shared: Any, share: Share) -> State:
         """A task fetches every broadcast that its RDD names, so each share has an RDD of its own."""
         context, partitions = self.rdd.context, self.rdd.getNumPartitions()
-        if partitions == 1 or scratch.is_available(context):
+        groups = merge_groups(partitions)
+        # Spark may give an executor any tasks, and so as many shares as tasks.
+        spared = max(1 - ceil(partitions / _executors(context)) / len(groups), 0)
+        if spared * sum(Packed.of(share(range(self.count))).sizes) < WORTH_A_SHARE * len(groups):
             return super().sum_in_shares(function, shared, share)
         with sending(context) as (send, _):
             shared, results = send(shared), []
-            count = min(partitions, MOST_SHARES)
-            for number in range(count):
-                some = _run_of(number, count, partitions)
-                first, last = (_run_of(at, partitions, self.count) for at in (some[0], some[-1]))
+            for group in groups:
+                first, last = (_run_of(at, partitions, self.count) for at in (group[0], group[-1]))
                 given = shared, send(share(range(first.start, last.stop)))
-                results.append(
-                    task_results(only_partitions(self.rdd, some), function, add, given, first=some.start)
-                )
-            return whole(merged_results(context.union(results), add))
+                results.append(task_results(only_partitions(self.rdd, group), function, add, given, most=1))
+            return whole(merged_on_driver(context.union(results), add))
 
     def map(self, function: Callable[[T, Any], U], shared: Any = None) -> "SparkBlocks[U]":
         shared, broadcast = in_broadcast(shared, self.rdd.context)
@@ -164,6 +163,10 @@ class SparkBlocks(Blocks[T]):
 def on_spark(blocks: Blocks[T]) -> SparkBlocks[T]:
     assert isinstance(blocks, SparkBlocks)
     return blocks
+
+
+def _executors(context: SparkContext) -> int:
+    return max(context._jsc.sc().getExecutorMemoryStatus().size() - 1, 1)  # the driver is listed too
 
 
 def _run_of(part: int, parts: int, count: int) -> range:

@@ -57,25 +57,34 @@ def task_results(
     merge: Callable[[U, U], U],
     shared: Any,
     folder: str | None = None,
-    first: int = 0,
+    most: int = FAN_IN,
 ) -> RDD:
-    """(partition, the result of its blocks), with partitions numbered from `first`."""
+    """(number, result) in at most `most` partitions, merged on the executors."""
 
     def local(partition: int, blocks: Iterable[tuple[int, T]]) -> Iterator[tuple[int, U]]:
-        yield first + partition, reduce(merge, (function(block, shared) for _, block in blocks))
+        yield partition, reduce(merge, (function(block, shared) for _, block in blocks))
 
-    return in_tasks(rdd, local, folder=folder)
-
-
-def merged_results(results: RDD, merge: Callable[[U, U], U], folder: str | None = None) -> U:
     def merged(partition: int, results: Iterable[tuple[int, tuple[int, U]]]) -> Iterator[tuple[int, U]]:
         yield partition, reduce(merge, in_order(result for _, result in results))
 
-    while (partitions := results.getNumPartitions()) > FAN_IN:
+    results = in_tasks(rdd, local, folder=folder)
+    while (partitions := results.getNumPartitions()) > most:
         keyed = results.map(lambda result: (result[0] // FAN_IN, in_folder(result, folder)))
         results = in_tasks(keyed.partitionBy(-(-partitions // FAN_IN), itself), merged, folder=folder)
-    parts = in_order(results.collect())[::-1]
+    return results
+
+
+def merged_on_driver(results: RDD, merge: Callable[[U, U], U]) -> U:
+    parts = [part for _, part in reversed(results.collect())]
     return reduce(merge, (parts.pop() for _ in range(len(parts))))  # each is freed once it is merged
+
+
+def merge_groups(partitions: int) -> list[range]:
+    """For each result that reaches the driver, the partitions that are merged into it."""
+    size = 1
+    while size * FAN_IN < partitions:
+        size *= FAN_IN
+    return [range(partitions)[start : start + size] for start in range(0, partitions, size)]
 
 
 def only_partitions(rdd: RDD, partitions: range) -> RDD:
