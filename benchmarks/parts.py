@@ -56,8 +56,8 @@ def step_of(frame: FrameType) -> str:
         for each, _ in walk_stack(frame)
         for place in (each.f_code, sys.modules.get(each.f_globals.get("__name__")))
     }
-    # A distributed trial's global steps are the driver's, though they run inside the runner.
-    if run_trial.__code__ in running:
+    # A trial's graph, embeddings and global steps are the driver's work, though they run inside the runner.
+    if running & {run_trial.__code__, Trials._data_for.__code__}:
         running.discard(Trials._outcomes.__code__)
     return next((step for step, places in _STEPS.items() if places & running), "driver")
 
