@@ -1,8 +1,10 @@
 import bz2
 import gzip
+from functools import partial
 
 import pyarrow as pa
 import pytest
+from py4j.protocol import Py4JJavaError
 
 from socialrec_spark.engine.filesystem import Location
 from socialrec_spark.errors import InputError
@@ -25,6 +27,60 @@ def check_round_trips(root):
     assert root.file_sizes() == {"a/table.parquet": (root / "a/table.parquet").size(), "note.txt": 3}
     root.delete()
     assert root.file_sizes() == {}  # SeaweedFS keeps empty folders for a while
+
+
+class Interrupted:
+    """A Hadoop file system on which `interrupt(call)` takes the place of the listing of one folder."""
+
+    def __init__(self, folder, interrupt):
+        self.fs, self.folder, self.interrupt = folder._fs, str(folder), interrupt
+
+    def __getattr__(self, name):
+        return getattr(self.fs, name)
+
+    def listStatus(self, path):
+        call = partial(self.fs.listStatus, path)
+        return self.interrupt(call) if path.toString() == self.folder else call()
+
+
+def check_a_folder_that_goes_while_it_is_listed(root):
+    """Another job can remove one, and SeaweedFS clears away empty ones in its own time."""
+    (root / "kept.txt").write_text("abc")
+    passing = root / "_temporary"
+
+    def remove_first(call):
+        passing.delete()
+        return call()
+
+    def remove_and_remake(call):
+        try:
+            return remove_first(call)
+        finally:
+            (passing / "next").write_text("")
+
+    for interrupt in (remove_first, remove_and_remake):
+        raced = root / "."
+        raced._fs = Interrupted(passing, interrupt)
+        for ask, answer in [
+            (raced.file_sizes, {"kept.txt": 3}),
+            (raced.modified, (root / "kept.txt").modified()),
+            ((raced / passing.name).children, []),
+        ]:
+            (passing / "part").write_text("")
+            assert ask() == answer
+
+
+def test_a_folder_that_goes_while_it_is_listed_is_empty(spark, tmp_path):
+    check_a_folder_that_goes_while_it_is_listed(Location(spark, tmp_path))
+
+
+def test_a_listing_that_fails_is_not_taken_for_an_empty_one(spark, tmp_path):
+    folder = Location(spark, tmp_path)
+    (folder / "file").write_text("")
+    fs = folder._fs
+    folder._fs = Interrupted(folder, lambda _: fs.create((folder / "file")._path, False))
+    with pytest.raises(Py4JJavaError, match="already exists"):
+        folder.children()
 
 
 def test_files_round_trip_under_an_awkward_name(spark, tmp_path):

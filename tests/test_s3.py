@@ -10,7 +10,7 @@ from socialrec_spark.errors import InputError
 from socialrec_spark.ml.estimator import FitOptions
 from tests import s3
 from tests.small import RATINGS, TRUST, frame, predictions, small_rows
-from tests.test_filesystem import check_round_trips
+from tests.test_filesystem import check_a_folder_that_goes_while_it_is_listed, check_round_trips
 from tests.test_outputs import scores
 from tests.test_versions import check_racing_writers
 
@@ -20,6 +20,10 @@ s3_server, s3_spark, s3_root = s3.s3_server, s3.s3_spark, s3.s3_root
 
 def test_files_round_trip(s3_spark, s3_root):
     check_round_trips(Location(s3_spark, s3_root))
+
+
+def test_a_folder_that_goes_while_it_is_listed_is_empty(s3_spark, s3_root):
+    check_a_folder_that_goes_while_it_is_listed(Location(s3_spark, s3_root))
 
 
 def test_racing_writers_and_pruning(s3_spark, s3_root):

@@ -3,13 +3,14 @@
 import re
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
 from socialrec_spark.errors import InputError
@@ -87,17 +88,23 @@ class Location:
 
     def modified(self) -> float | None:
         """Epoch seconds, by the store's clock, of the last write to this file or below this folder."""
-        times = [status.getModificationTime() for _, status in self._files_below()]
+        if times := [status.getModificationTime() for _, status in self._files_below()]:
+            return max(times) / 1000
+        own = self._unless_gone(self._fs.getFileStatus)
+        return None if own is None else own.getModificationTime() / 1000
+
+    def _unless_gone(self, ask: Callable[[Any], Any]) -> Any:
+        """Hadoop's answer about this path, or None: another job, or the store, may have just removed it."""
         try:
-            times.append(0 if times else self._fs.getFileStatus(self._path).getModificationTime())
-        except Exception:
-            if self.exists():
-                raise
-            return None
-        return max(times) / 1000
+            return ask(self._path)
+        except Py4JJavaError as error:
+            was_missing = error.java_exception.getClass().getName() == "java.io.FileNotFoundException"
+            if was_missing or not self.exists():  # a local folder that goes in mid-listing fails otherwise
+                return None
+            raise
 
     def _statuses(self) -> list[Any]:
-        return list(self._fs.listStatus(self._path)) if self.is_folder() else []
+        return list(self._unless_gone(self._fs.listStatus) or ()) if self.is_folder() else []
 
     def _files_below(self) -> Iterator[tuple[str, Any]]:
         for status in self._statuses():
