@@ -136,6 +136,16 @@ def test_rewiring_keeps_every_degree_and_few_edges():
     assert (rewired(follows, seed=1).indices != other.indices).any()
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_rewiring_a_crowded_graph_makes_no_loop_or_second_link(seed):
+    before = (np.random.default_rng(seed).random((20, 20)) < seed / 12) & ~np.eye(20, dtype=bool)
+    other = rewired(sparse.from_scipy(before), seed)
+    after = other.to_scipy(20).toarray() > 0
+    assert after.sum() == other.entries and not after.diagonal().any()
+    for degrees in (lambda a: a.sum(axis=0), lambda a: a.sum(axis=1), lambda a: (a | a.T).sum(axis=0)):
+        assert (degrees(after) == degrees(before)).all()
+
+
 def test_intervals_cover_the_truth_95_times_in_100():
     random, covered = np.random.default_rng(0), 0
     for _ in range(1000):

@@ -1,6 +1,7 @@
 """A graph in which everyone has as many friends as before, but other ones."""
 
 import numpy as np
+import pandas as pd
 
 from socialrec_spark.kernels import draws, sparse
 from socialrec_spark.kernels.jit import Array
@@ -20,16 +21,15 @@ def rewired(follows: Csr, seed: int = 0) -> Csr:
     reverse = sparse.locate(follows, dst, src)
     links = np.flatnonzero((reverse < 0) | (src < dst))  # a mutual pair counts once
     is_mutual = reverse[links] >= 0
+    kinds = np.flatnonzero(is_mutual), np.flatnonzero(~is_mutual)
     src, dst = src[links], dst[links]
     for _ in range(_ROUNDS):
         is_turned = is_mutual & (random.random(len(links)) < 0.5)
         src, dst = np.where(is_turned, dst, src), np.where(is_turned, src, dst)
-        pairs = np.concatenate([_paired(np.flatnonzero(kind), random) for kind in (is_mutual, ~is_mutual)])
-        offered = dst[pairs[:, ::-1]]
-        keys = np.append(_link_keys(src[pairs], offered), _link_keys(src, dst))
-        _, position, uses = np.unique(keys, return_inverse=True, return_counts=True)
-        is_new = (uses[position[: pairs.size]] == 1).reshape(pairs.shape)
-        is_taken = (is_new & (src[pairs] != offered)).all(axis=1)
+        pairs = np.concatenate([_paired(kind, random) for kind in kinds])
+        askers, offered = src[pairs], dst[pairs[:, ::-1]]
+        is_allowed = _is_new(_link_keys(askers, offered), _link_keys(src, dst)) & (askers != offered)
+        is_taken = is_allowed[:, 0] & is_allowed[:, 1]
         dst[pairs[is_taken]] = offered[is_taken]
     weights = follows.values[np.append(links, reverse[links][is_mutual])]
     ends = np.append(src, dst[is_mutual]), np.append(dst, src[is_mutual])
@@ -42,3 +42,11 @@ def _paired(links: Array, random: np.random.Generator) -> Array:
 
 def _link_keys(src: Array, dst: Array) -> Array:
     return np.minimum(src, dst).astype(np.int64) << 32 | np.maximum(src, dst)
+
+
+def _is_new(offers: Array, links: Array) -> Array:
+    """Which offers are neither a link nor offered twice."""
+    keys = np.append(offers, links)
+    keys.sort()  # np.unique would sort the positions, which is many times slower
+    repeated = keys[1:][keys[1:] == keys[:-1]]
+    return ~pd.Index(offers.ravel(), copy=False).isin(repeated).reshape(offers.shape)
